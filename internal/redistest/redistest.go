@@ -1,0 +1,100 @@
+// Package redistest runs real Redis servers for tests.
+package redistest
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"testing"
+	"time"
+)
+
+// A Server is one redis-server process on loopback. It ends with its test.
+type Server struct {
+	Addr string
+	Dir  string
+
+	t    testing.TB
+	args []string
+	cmd  *exec.Cmd
+}
+
+// Start runs a server with no persistence, and returns once it accepts connections.
+func Start(t testing.TB, args ...string) *Server {
+	t.Helper()
+	port := FreePort(t)
+	return StartOn(t, port, append([]string{"--port", strconv.Itoa(port)}, args...)...)
+}
+
+// StartOn is Start for arguments that choose the port themselves, as TLS and Sentinel do.
+//
+// The program is $REDIS_SERVER, else redis-server. Without it the test is skipped,
+// or fails if $CI is set.
+func StartOn(t testing.TB, port int, args ...string) *Server {
+	t.Helper()
+	program, err := exec.LookPath(cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server"))
+	if err != nil {
+		if os.Getenv("CI") != "" {
+			t.Fatal(err)
+		}
+		t.Skip(err)
+	}
+	s := &Server{Addr: net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), Dir: t.TempDir(), t: t}
+	s.args = append(append([]string{program}, args...), "--bind", "127.0.0.1", "--save", "", "--dir", s.Dir)
+	t.Cleanup(s.Kill)
+	s.Restart()
+	return s
+}
+
+// URL is the server's address as --redis takes it.
+func (s *Server) URL() string { return "redis://" + s.Addr }
+
+// Process is the running server, for sending signals.
+func (s *Server) Process() *os.Process { return s.cmd.Process }
+
+// Kill ends the server at once, if it runs.
+func (s *Server) Kill() {
+	if s.cmd != nil {
+		_ = s.cmd.Process.Kill()
+		_ = s.cmd.Wait()
+		s.cmd = nil
+	}
+}
+
+// Restart kills the server if it runs, and starts it again on the same port.
+func (s *Server) Restart() {
+	s.t.Helper()
+	s.Kill()
+	cmd := exec.Command(s.args[0], s.args[1:]...)
+	if err := cmd.Start(); err != nil {
+		s.t.Fatal(err)
+	}
+	s.cmd = cmd
+	Until(s.t, "Redis listens", func() bool {
+		conn, err := net.Dial("tcp", s.Addr)
+		return err == nil && conn.Close() == nil
+	})
+}
+
+// FreePort returns a loopback port that nothing listens on.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	return l.Addr().(*net.TCPAddr).Port
+}
+
+// Until polls a condition, and fails the test if it is still false after 30 seconds.
+func Until(t testing.TB, claim string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", claim)
+		}
+	}
+}

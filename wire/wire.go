@@ -1,0 +1,86 @@
+// Package wire holds capsvc's vocabulary: what callers send and what they are told.
+// The gate, the HTTP API and the command line share these types, and their JSON
+// form is the public contract. Durations are in milliseconds.
+package wire
+
+// A Ticket is one claim on a slot, named by its caller.
+type Ticket struct {
+	Pool    string `json:"pool"`
+	ID      string `json:"id"`
+	User    string `json:"user,omitempty"`
+	Model   string `json:"model,omitempty"`
+	Label   string `json:"label,omitempty"`
+	UserCap int    `json:"user_cap,omitempty"`
+	// Place comes from an earlier Status, and puts the ticket where that one stood.
+	Place int64 `json:"place,omitempty"`
+	// WaitMS is how long the call may park. At most half the lease is waited.
+	WaitMS int64 `json:"wait_ms,omitempty"`
+}
+
+// The states of a ticket. The last two are markers of a finished one.
+const (
+	Waiting  = "waiting"
+	Held     = "held"
+	Released = "released"
+	Ended    = "ended"
+)
+
+// Why a ticket waits.
+const (
+	PoolFull   = "pool_full"
+	ModelFull  = "model_full"
+	UserCap    = "user_cap"
+	Paused     = "paused"
+	Recovering = "recovering"
+)
+
+// Why a ticket finished, beside Released.
+const (
+	Cancelled = "cancelled"
+	Evicted   = "evicted"
+	Lapsed    = "lapsed"
+)
+
+// A Status is where a ticket stands.
+type Status struct {
+	State    string `json:"state"`
+	Reason   string `json:"reason,omitempty"`
+	Position int    `json:"position,omitempty"`
+	// Cap and Held describe the limit that a waiter's Reason names.
+	Cap     int   `json:"cap,omitempty"`
+	Held    int   `json:"held,omitempty"`
+	Place   int64 `json:"place,omitempty"`
+	LeaseMS int64 `json:"lease_ms,omitempty"`
+	// Over is set while an adopted ticket is above a cap.
+	Over bool `json:"over,omitempty"`
+}
+
+// An Eviction names one ticket of a pool, or all of one user's.
+type Eviction struct {
+	Pool string `json:"pool"`
+	ID   string `json:"id,omitempty"`
+	User string `json:"user,omitempty"`
+}
+
+// Evictions is the answer to an Eviction.
+type Evictions struct {
+	Evicted int `json:"evicted"`
+}
+
+// Me tells a caller who the service takes it for.
+type Me struct {
+	User    string `json:"user"`
+	Admin   bool   `json:"admin"`
+	Auth    string `json:"auth"`
+	Version string `json:"version"`
+	// Plugin is a path to the plugin's package that changes when the plugin does.
+	Plugin string `json:"plugin"`
+}
+
+// An Error is the body of every refusal.
+type Error struct {
+	Code    string `json:"error"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
