@@ -1,0 +1,610 @@
+openapi: 3.0.3
+info:
+  title: capsvc
+  version: "1"
+  description: |
+    One cap on running work per model provider, shared by a team.
+
+    A **pool** is one provider's slots. A **ticket** is one claim on a slot, named by its caller. It is
+    `waiting`, then `held`, and lives on a **lease** in both states. A client acquires until it is
+    told `held`, renews while it works, and releases. Every call is safe to repeat, on any replica.
+
+    Request bodies are read as JSON whatever their `Content-Type`, and an unknown field is a 400.
+    Durations are in milliseconds, and limits on the length of text are in bytes. Pool and model names
+    ignore case and surrounding spaces. Answers may gain fields.
+
+    An unknown path is a 404 `not_found`, and a known path with another method a 405
+    `method_not_allowed`, both with the `Error` body.
+  license:
+    name: MIT
+servers:
+  - url: /
+security:
+  - bearer: []
+  - basic: []
+  - {}
+tags:
+  - name: tickets
+    description: Taking, keeping and giving back a slot.
+  - name: operating
+    description: Watching and changing pools.
+  - name: service
+    description: The service itself.
+
+paths:
+  /v1/acquire:
+    post:
+      operationId: acquire
+      tags: [tickets]
+      summary: Queue for a slot
+      description: |
+        Restarts the ticket's lease, and parks until the ticket is granted or ended, or for `wait_ms`.
+        Hanging up on a parked request cuts the lease to the service's `--grace`.
+      requestBody: { $ref: "#/components/requestBodies/Ticket" }
+      responses:
+        "200": { $ref: "#/components/responses/Held" }
+        "202":
+          description: The ticket waits. Ask again, with its `place`.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Waiting" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "429": { $ref: "#/components/responses/Limit" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
+
+  /v1/renew:
+    post:
+      operationId: renew
+      tags: [tickets]
+      summary: Keep a slot
+      description: |
+        For holders only. Restarts the lease, and parks until the ticket ends, or for `wait_ms`.
+        An unknown or waiting ticket is adopted as held, even above the caps, and answered at once.
+        Hanging up on a parked request cuts the lease to the service's `--grace`.
+      requestBody: { $ref: "#/components/requestBodies/Ticket" }
+      responses:
+        "200": { $ref: "#/components/responses/Held" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "429": { $ref: "#/components/responses/Limit" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
+
+  /v1/release:
+    post:
+      operationId: release
+      tags: [tickets]
+      summary: Give a slot back, or leave the queue
+      description: Only `pool` and `id` are needed. For 10 minutes, a late acquire or renew of the id gets a 410.
+      requestBody: { $ref: "#/components/requestBodies/Ticket" }
+      responses:
+        "200":
+          description: The ticket is finished. One that waited, or was unknown, is `ended` and `cancelled`.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Finished" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
+
+  /slots:
+    get:
+      operationId: slots
+      tags: [operating]
+      summary: Who holds, who waits and why
+      parameters:
+        - $ref: "#/components/parameters/Pool"
+        - $ref: "#/components/parameters/Limit"
+        - name: format
+          in: query
+          description: "`text` is the table that `capsvc status` prints."
+          schema: { type: string, enum: [json, text], default: json }
+      responses:
+        "200":
+          description: A snapshot.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Slots" }
+            text/plain:
+              schema: { type: string }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
+
+  /v1/events:
+    get:
+      operationId: events
+      tags: [operating]
+      summary: Snapshots as they change
+      parameters:
+        - $ref: "#/components/parameters/Pool"
+        - $ref: "#/components/parameters/Limit"
+      responses:
+        "200":
+          description: |
+            Server-sent events. An unnamed event is a `Slots` snapshot: one at once, then one for each
+            change, at most 4 a second. Ages are as of the snapshot, and their growth is no change.
+            `problem` carries an `Error` while Redis is unreachable. `ping` comes every 10 seconds.
+          content:
+            text/event-stream:
+              schema: { type: string }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        default: { $ref: "#/components/responses/Internal" }
+
+  /v1/pools/{name}:
+    patch:
+      operationId: patchPool
+      tags: [operating]
+      summary: Change a pool's settings (admin)
+      description: |
+        Settings are stored in Redis, hold on every replica at once, and win over flags.
+        Lowering a cap stops nobody. Raising it grants at once.
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: { $ref: "#/components/schemas/PoolName" }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Patch" }
+            example: { cap: 6, models: { glm-5: 1 }, order: fair }
+      responses:
+        "200":
+          description: The pool after the change, with empty lists of tickets.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Pool" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "429": { $ref: "#/components/responses/Limit" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
+
+  /v1/evict:
+    post:
+      operationId: evict
+      tags: [operating]
+      summary: End a ticket, or all of one user's (admin)
+      description: Their parked requests get a 410 with reason `evicted` at once, and clients stop the work.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Eviction" }
+            example: { pool: zai, id: job-1 }
+      responses:
+        "200":
+          description: How many tickets were ended. It is 0 if none matched.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [evicted]
+                properties:
+                  evicted: { $ref: "#/components/schemas/Count" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
+
+  /v1/me:
+    get:
+      operationId: me
+      tags: [service]
+      summary: Who the service takes the caller for
+      responses:
+        "200":
+          description: The caller and the service.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Me" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+
+  /:
+    get:
+      operationId: dashboard
+      tags: [operating]
+      summary: The dashboard
+      responses:
+        "200":
+          description: A page for a browser.
+          content:
+            text/html:
+              schema: { type: string }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+
+  /metrics:
+    get:
+      operationId: metrics
+      tags: [operating]
+      summary: Prometheus metrics
+      responses:
+        "200":
+          description: This replica's metrics. The pools' gauges are left out while Redis is unreachable.
+          content:
+            text/plain:
+              schema: { type: string }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+
+  /healthz:
+    get:
+      operationId: healthz
+      tags: [service]
+      summary: Whether the process serves
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+
+  /readyz:
+    get:
+      operationId: readyz
+      tags: [service]
+      summary: Whether Redis is reachable
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/OK" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /openapi.yaml:
+    get:
+      operationId: openapi
+      tags: [service]
+      summary: This document
+      security: []
+      responses:
+        "200":
+          description: OpenAPI 3.0.
+          content:
+            application/yaml:
+              schema: { type: object }
+
+  /plugin.tgz:
+    get:
+      operationId: plugin
+      tags: [service]
+      summary: The opencode plugin
+      security: []
+      responses:
+        "200": { $ref: "#/components/responses/Package" }
+
+  /plugin-{tag}.tgz:
+    get:
+      operationId: taggedPlugin
+      tags: [service]
+      summary: The opencode plugin, under a name that can change
+      description: opencode caches a package by its address. Every tag serves the present package.
+      security: []
+      parameters:
+        - name: tag
+          in: path
+          required: true
+          schema: { type: string }
+      responses:
+        "200": { $ref: "#/components/responses/Package" }
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: Needed when the service has `--token` or `--tokens-file`.
+    basic:
+      type: http
+      scheme: basic
+      description: The token as the password, with any user name.
+
+  parameters:
+    Pool:
+      name: pool
+      in: query
+      description: Only this pool.
+      schema: { $ref: "#/components/schemas/PoolName" }
+    Limit:
+      name: limit
+      in: query
+      description: The most tickets in each list. Counts are never cut.
+      schema: { type: integer, minimum: 0, maximum: 1000, default: 100 }
+
+  requestBodies:
+    Ticket:
+      required: true
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Ticket" }
+          example: { pool: zai, id: job-1, user: ci, wait_ms: 10000 }
+
+  responses:
+    Held:
+      description: The ticket holds a slot.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Held" }
+    Gone:
+      description: The ticket is finished. Stop its work, and take a new id for new work.
+      content:
+        application/json:
+          schema: { $ref: "#/components/schemas/Finished" }
+    OK:
+      description: It is.
+      content:
+        text/plain:
+          schema: { type: string }
+    Package:
+      description: The npm package `opencode-capsvc`.
+      content:
+        application/gzip:
+          schema: { type: string, format: binary }
+    BadRequest:
+      description: "`bad_request`: the message names the field and its bound."
+      content: &error
+        application/json:
+          schema: { $ref: "#/components/schemas/Error" }
+    Unauthorized:
+      description: "`unauthorized`: the token is missing or unknown."
+      headers:
+        WWW-Authenticate:
+          description: "`Basic`, so that a browser asks for the token."
+          required: true
+          schema: { type: string }
+      content: *error
+    Forbidden:
+      description: |
+        `forbidden`: the call is for admins, the ticket is another user's, a browser wrote from another
+        origin, or a service with no token was called by a name that is not loopback.
+      content: *error
+    TooLarge:
+      description: "`too_large`: the body is over 64 KiB."
+      content: *error
+    Limit:
+      description: "`limit`: too many pools, models, or tickets in the pool or of the user. Try again later."
+      content: *error
+    Unavailable:
+      description: "`redis_unreachable`, or `redis_full` for a new ticket. Try again in a second, and let running work go on."
+      content: *error
+    Internal:
+      description: "500 `internal`: a fault in the service. Treat it as a 503."
+      content: *error
+
+  schemas:
+    PoolName:
+      description: A pool's name, usually a provider's id. It has no `/`.
+      type: string
+      minLength: 1
+      maxLength: 128
+    Cap:
+      type: integer
+      minimum: 1
+      maximum: 1000000
+    Count:
+      type: integer
+      minimum: 0
+    Place:
+      description: Opaque. Pass it back on every later call, so that the order survives a loss of Redis.
+      type: integer
+      format: int64
+      minimum: 1
+    Lease:
+      description: The lease's length, counted from the arrival of the request. Call again within a third of it.
+      type: integer
+      minimum: 1
+    Position:
+      description: 1 for the first in the queue. Under `fair` it is an estimate.
+      type: integer
+      minimum: 1
+    Source:
+      description: Whether a setting comes from a flag (or its default), or was stored through the API.
+      type: string
+      enum: [flag, stored]
+
+    Ticket:
+      description: Control characters are refused, but for those in `label`, which become spaces.
+      type: object
+      additionalProperties: false
+      required: [pool, id]
+      properties:
+        pool: { $ref: "#/components/schemas/PoolName" }
+        id:
+          description: Fresh and random for each claim.
+          type: string
+          minLength: 1
+          maxLength: 128
+        user:
+          description: With `--tokens-file`, the token's name replaces it.
+          type: string
+          maxLength: 128
+          default: anonymous
+        model:
+          description: Counted against this model's cap in the pool, if it has one.
+          type: string
+          maxLength: 256
+        label:
+          description: Shown to everyone who can see the pool.
+          type: string
+          maxLength: 256
+        user_cap:
+          description: The ticket is granted only while its user holds fewer slots in the pool. The default is `--user-cap`, the ceiling `--max-user-cap`.
+          type: integer
+          minimum: 1
+          maximum: 1000000
+        place: { $ref: "#/components/schemas/Place" }
+        wait_ms:
+          description: How long the call may park. At most half the lease is waited.
+          type: integer
+          minimum: 0
+          default: 0
+
+    Held:
+      type: object
+      required: [state, place, lease_ms]
+      properties:
+        state: { type: string, enum: [held] }
+        place: { $ref: "#/components/schemas/Place" }
+        lease_ms: { $ref: "#/components/schemas/Lease" }
+        over:
+          description: Set for as long as an adopted ticket is above a cap. Give way when the work allows it.
+          type: boolean
+    Waiting:
+      type: object
+      required: [state, place, lease_ms, position, reason]
+      properties:
+        state: { type: string, enum: [waiting] }
+        place: { $ref: "#/components/schemas/Place" }
+        lease_ms: { $ref: "#/components/schemas/Lease" }
+        position: { $ref: "#/components/schemas/Position" }
+        reason: { type: string, enum: [pool_full, model_full, user_cap, paused, recovering] }
+        cap:
+          description: The model's cap for `model_full`, the user's for `user_cap`, else the pool's.
+          type: integer
+        held:
+          description: The slots held against `cap`. Absent when there are none.
+          type: integer
+    Finished:
+      type: object
+      required: [state, reason]
+      properties:
+        state: { type: string, enum: [released, ended] }
+        reason: { type: string, enum: [released, cancelled, evicted] }
+
+    Patch:
+      description: An absent field is left alone, and `null` goes back to the flag.
+      type: object
+      additionalProperties: false
+      properties:
+        cap: { type: integer, minimum: 1, maximum: 1000000, nullable: true }
+        models:
+          description: Caps by model, merged with those stored. `null` resets one model, or all in place of the object.
+          type: object
+          nullable: true
+          additionalProperties: { type: integer, minimum: 1, maximum: 1000000, nullable: true }
+        order:
+          description: "`fair` serves the user who holds fewest, then the one served longest ago."
+          type: string
+          enum: [fifo, fair, null]
+          nullable: true
+        paused:
+          description: A paused pool grants nothing. Its holders carry on.
+          type: boolean
+          nullable: true
+    Eviction:
+      type: object
+      additionalProperties: false
+      required: [pool]
+      properties:
+        pool: { $ref: "#/components/schemas/PoolName" }
+        id: { type: string, maxLength: 128 }
+        user: { type: string, maxLength: 128 }
+      oneOf:
+        - required: [id]
+        - required: [user]
+
+    Slots:
+      type: object
+      required: [pools]
+      properties:
+        pools:
+          description: Sorted by name.
+          type: array
+          items: { $ref: "#/components/schemas/Pool" }
+    Pool:
+      type: object
+      required: [name, cap, held, waiting, order, paused, recovering, source, models, holders, queue, recent]
+      properties:
+        name: { $ref: "#/components/schemas/PoolName" }
+        cap: { $ref: "#/components/schemas/Cap" }
+        held: { $ref: "#/components/schemas/Count" }
+        waiting: { $ref: "#/components/schemas/Count" }
+        order: { type: string, enum: [fifo, fair] }
+        paused: { type: boolean }
+        recovering:
+          description: The pool may have forgotten holders, and grants nothing while they are adopted.
+          type: boolean
+        source:
+          type: object
+          required: [cap, order]
+          properties:
+            cap: { $ref: "#/components/schemas/Source" }
+            order: { $ref: "#/components/schemas/Source" }
+        models:
+          description: Those in use or capped.
+          type: array
+          items: { $ref: "#/components/schemas/Model" }
+        holders:
+          type: array
+          items: { $ref: "#/components/schemas/Entry" }
+        queue:
+          type: array
+          items: { $ref: "#/components/schemas/Entry" }
+        recent:
+          description: Finished tickets, newest first.
+          type: array
+          maxItems: 20
+          items: { $ref: "#/components/schemas/Entry" }
+    Model:
+      description: "`cap` and `source` are absent for a model with no cap of its own."
+      type: object
+      required: [name, held, waiting]
+      properties:
+        name: { type: string }
+        cap: { $ref: "#/components/schemas/Cap" }
+        source: { $ref: "#/components/schemas/Source" }
+        held: { $ref: "#/components/schemas/Count" }
+        waiting: { $ref: "#/components/schemas/Count" }
+    Entry:
+      type: object
+      required: [id, user, model, label, age_ms, waited_ms, held_ms]
+      properties:
+        id: { type: string }
+        user: { type: string }
+        model: { type: string }
+        label: { type: string }
+        age_ms: { type: integer, description: Time spent waiting and holding. }
+        waited_ms: { type: integer }
+        held_ms: { type: integer }
+        ago_ms: { type: integer, description: "In `recent`: how long ago it finished. Absent when 0." }
+        position: { $ref: "#/components/schemas/Position" }
+        reason:
+          description: In `queue`, why it waits. In `recent`, why it finished.
+          type: string
+          enum: [pool_full, model_full, user_cap, paused, recovering, released, cancelled, evicted, lapsed]
+
+    Me:
+      type: object
+      required: [user, admin, auth, version, plugin]
+      properties:
+        user: { type: string, description: "The token's name under `--tokens-file`, else empty." }
+        admin: { type: boolean }
+        auth: { type: string, enum: [none, token] }
+        version: { type: string }
+        plugin: { type: string, description: A path to the plugin's package that changes when the plugin does. }
+    Error:
+      type: object
+      required: [error, message]
+      properties:
+        error:
+          type: string
+          enum: [bad_request, unauthorized, forbidden, not_found, method_not_allowed, too_large, limit, redis_unreachable, redis_full, internal]
+        message: { type: string, description: What to change. }
