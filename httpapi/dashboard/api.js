@@ -1,0 +1,81 @@
+// The service's HTTP API, as far as the dashboard uses it.
+
+/**
+ * @typedef {object} Entry
+ * @property {string} id
+ * @property {string} user
+ * @property {string} model
+ * @property {string} label
+ * @property {number} waited_ms
+ * @property {number} held_ms
+ * @property {number} [ago_ms]
+ * @property {number} [position]
+ * @property {string} [reason]
+ *
+ * @typedef {object} Pool
+ * @property {string} name
+ * @property {number} cap
+ * @property {number} held
+ * @property {number} waiting
+ * @property {string} order
+ * @property {boolean} paused
+ * @property {boolean} recovering
+ * @property {{cap: string, order: string}} source
+ * @property {Model[]} models
+ * @property {Entry[]} holders
+ * @property {Entry[]} queue
+ * @property {Entry[]} recent
+ *
+ * @typedef {{name: string, cap?: number, held: number, waiting: number}} Model
+ * @typedef {{user: string, admin: boolean, auth: string, version: string, plugin: string}} Me
+ * @typedef {{cap?: number | null, order?: string | null, paused?: boolean}} Patch
+ */
+
+/** Keeps a proxy's path prefix, and drops a password in the address, which fetch refuses. */
+export const serviceURL = location.origin + location.pathname.replace(/\/[^/]*$/, "");
+
+/** A refusal or failure whose message is fit to show. Its status is 0 if nothing answered. */
+export class RequestError extends Error {
+  /**
+   * @param {string} message
+   * @param {number} status
+   */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * @param {string} method
+ * @param {string} path
+ * @param {object} [body]
+ */
+async function request(method, path, body) {
+  const options = { method, body: JSON.stringify(body), signal: AbortSignal.timeout(10_000) };
+  const response = await fetch(serviceURL + path, options).catch(() => {
+    throw new RequestError("capsvc did not answer.", 0);
+  });
+  const answer = await response.json().catch(() => null);
+  if (response.ok && answer) return answer;
+  throw new RequestError(answer?.message ?? `Unexpected answer (HTTP ${response.status}).`, response.status);
+}
+
+/** @returns {Promise<Me>} */
+export const whoAmI = () => request("GET", "/v1/me");
+
+/**
+ * @param {string} name
+ * @param {Patch} patch
+ * @returns {Promise<Pool>}
+ */
+export const patchPool = (name, patch) => request("PATCH", `/v1/pools/${encodeURIComponent(name)}`, patch);
+
+/** @param {{pool: string, id?: string, user?: string}} eviction */
+export const evict = (eviction) => request("POST", "/v1/evict", eviction);
+
+/**
+ * The address of a pool's longer lists, as text.
+ * @param {string} pool
+ */
+export const listingURL = (pool) => `${serviceURL}/slots?${new URLSearchParams({ pool, limit: "1000", format: "text" })}`;

@@ -1,0 +1,138 @@
+// A pool's card. A closed card keeps only its heading up to date.
+import { listingURL } from "./api.js";
+import { controlsView } from "./controls.js";
+import { instantiate, keyedList, setText } from "./dom.js";
+import { askToEvict } from "./evict.js";
+import { count } from "./format.js";
+import { lane } from "./plot.js";
+import { finishedView, holderView, waiterView } from "./tickets.js";
+
+/** @import { Entry, Me, Model, Pool } from "./api.js" */
+/** @import { View } from "./dom.js" */
+/** @import { History } from "./history.js" */
+
+/**
+ * What all cards share.
+ * @typedef {{me: () => Me, elapsed: () => number, history: History}} Board
+ */
+
+const mostFreeTiles = 8;
+
+/**
+ * @param {Pool} pool
+ * @param {Board} board
+ * @param {boolean} open
+ * @returns {View<Pool>}
+ */
+export function poolView(pool, board, open) {
+  const parts = instantiate("pool");
+  const card = /** @type {HTMLDetailsElement} */ (parts.root);
+  /** @type {View<Pool> | undefined} */
+  let body;
+
+  /** @param {Pool} latest */
+  function update(latest) {
+    pool = latest;
+    setText(parts.state, stateOf(pool));
+    setText(parts.held, count(pool.held));
+    setText(parts.cap, count(pool.cap));
+    setText(parts.waiting, count(pool.waiting));
+    parts.queued.classList.toggle("some", pool.waiting > 0);
+    parts.meter.style.setProperty("--share", String(Math.min(pool.held / pool.cap, 1)));
+    if (!card.open) return;
+    if (!body) {
+      body = bodyView(pool, board);
+      card.append(body.root);
+    }
+    body.update(pool);
+  }
+
+  setText(parts.name, pool.name);
+  card.open = open;
+  card.ontoggle = () => update(pool);
+  return { root: card, update };
+}
+
+/** @param {Pool} pool */
+function stateOf({ paused, recovering, held, cap }) {
+  if (paused) return "paused";
+  if (recovering) return "recovering";
+  return held > cap ? "over its cap" : "";
+}
+
+/**
+ * @param {Pool} first
+ * @param {Board} board
+ * @returns {View<Pool>}
+ */
+function bodyView(first, board) {
+  const parts = instantiate("pool-body");
+  const context = { ...board, askToEvict: (/** @type {Entry} */ ticket) => askToEvict(first.name, ticket) };
+  const idOf = (/** @type {Entry} */ ticket) => ticket.id;
+  const showModels = keyedList(parts.models, (model) => model.name, modelView);
+  const showHolders = keyedList(parts.holders, idOf, () => holderView(context));
+  const showFree = keyedList(parts.free, (_, index) => index, freeView);
+  const showQueue = keyedList(parts.queue, idOf, () => waiterView(context));
+  // An id that lapsed can come back, and so be in the recent list twice.
+  const showRecent = keyedList(parts.recent, (_, index) => index, () => finishedView(context));
+  const plotHeld = lane(parts.plot, "held", "In use");
+  const plotWaiting = lane(parts.plot, "waiting", "Waiting");
+  const controls = controlsView(first);
+  parts.toolbar.append(controls.root);
+  for (const link of [parts.moreHolders, parts.moreWaiters]) link.setAttribute("href", listingURL(first.name));
+
+  return {
+    root: parts.root,
+    update(pool) {
+      controls.root.hidden = !board.me().admin;
+      controls.update(pool);
+      parts.settings.hidden = board.me().admin;
+      setText(parts.settings, `${pool.order} order`);
+      showModels(pool.models.filter((model) => model.name));
+      showHolders(pool.holders);
+      showRest(parts.moreHolders, pool.held - pool.holders.length, "held");
+      showFree(freeTiles(pool.cap - pool.held));
+      showQueue(pool.queue);
+      showRest(parts.moreWaiters, pool.waiting - pool.queue.length, "waiting");
+      showRecent(pool.recent);
+      plotHeld(board.history.of(pool.name), Date.now(), pool.cap);
+      plotWaiting(board.history.of(pool.name), Date.now(), 1);
+    },
+  };
+}
+
+/**
+ * @param {HTMLElement} link
+ * @param {number} unlisted
+ * @param {string} state
+ */
+function showRest(link, unlisted, state) {
+  link.hidden = unlisted <= 0;
+  setText(link, `${count(unlisted)} more ${state}`);
+}
+
+/**
+ * A caption for each free slot, or one for them all if they are many.
+ * @param {number} free
+ */
+function freeTiles(free) {
+  return free > mostFreeTiles ? [`${count(free)} free`] : Array.from({ length: free }, () => "free");
+}
+
+/** @returns {View<string>} */
+function freeView() {
+  const { root } = instantiate("free");
+  return { root, update: (caption) => setText(root, caption) };
+}
+
+/** @returns {View<Model>} */
+function modelView() {
+  const parts = instantiate("model");
+  return {
+    root: parts.root,
+    update({ name, cap, held }) {
+      setText(parts.name, name);
+      setText(parts.use, cap ? `${count(held)} of ${count(cap)}` : count(held));
+    },
+  };
+}
