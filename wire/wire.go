@@ -3,6 +3,8 @@
 // form is the public contract. Durations are in milliseconds.
 package wire
 
+import "fmt"
+
 // A Ticket is one claim on a slot, named by its caller.
 type Ticket struct {
 	Pool    string `json:"pool"`
@@ -77,6 +79,20 @@ type Me struct {
 	Plugin string `json:"plugin"`
 }
 
+// The codes of an Error.
+const (
+	BadRequest       = "bad_request"
+	Unauthorized     = "unauthorized"
+	Forbidden        = "forbidden"
+	NotFound         = "not_found"
+	MethodNotAllowed = "method_not_allowed"
+	TooLarge         = "too_large"
+	Limit            = "limit"
+	Internal         = "internal"
+	RedisUnreachable = "redis_unreachable"
+	RedisFull        = "redis_full"
+)
+
 // An Error is the body of every refusal.
 type Error struct {
 	Code    string `json:"error"`
@@ -84,3 +100,8 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an Error whose message should say what to change.
+func Errorf(code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,77 @@
+package redisgate
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/redis/go-redis/v9"
+)
+
+// A connection is a client for whatever Config.Redis names.
+type connection struct {
+	redis.UniversalClient
+	db       int
+	embedded *miniredis.Miniredis // nil for a real Redis
+}
+
+// go-redis would take a dead address for seconds, and ignore deadlines on the socket.
+const dialTimeout = time.Second
+
+func connect(address string, cluster bool) (connection, error) {
+	if address == Embedded {
+		store := miniredis.NewMiniRedis()
+		dial := func(context.Context, string, string) (net.Conn, error) { return store.Dial() }
+		return connection{UniversalClient: redis.NewClient(&redis.Options{Dialer: dial, ReadTimeout: -1}), embedded: store}, nil
+	}
+	// The parsers' own errors quote parts of the URL, and a password with an unescaped
+	// "/", "?" or "#" ends up in any of those parts. So none of their text is passed on.
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Host == "" || strings.Contains(address, "#") {
+		return connection{}, errors.New(`--redis must be "embedded" or a URL such as redis://USER:PASSWORD@HOST:6379/0, with special characters in the password percent-encoded`)
+	}
+	conn, err := dial(u, cluster)
+	if err != nil {
+		return connection{}, errors.New("--redis has a database number or an option that is not understood; the path is a number, and options are such as master_name=NAME, addr=HOST:PORT and password=SECRET")
+	}
+	return conn, nil
+}
+
+func dial(u *url.URL, cluster bool) (connection, error) {
+	switch {
+	case cluster:
+		o, err := redis.ParseClusterURL(u.String())
+		if err != nil {
+			return connection{}, err
+		}
+		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
+		o.ClusterStateReloadInterval = time.Second // a dead primary sends no redirection
+		return connection{UniversalClient: redis.NewClusterClient(o)}, nil
+	case u.Query().Has("master_name"):
+		o, err := redis.ParseFailoverURL(u.String())
+		if err != nil {
+			return connection{}, err
+		}
+		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
+		return connection{UniversalClient: redis.NewFailoverClient(o), db: o.DB}, nil
+	default:
+		o, err := redis.ParseURL(u.String())
+		if err != nil {
+			return connection{}, err
+		}
+		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
+		return connection{UniversalClient: redis.NewClient(o), db: o.DB}, nil
+	}
+}
+
+func (c connection) Close() error {
+	err := c.UniversalClient.Close()
+	if c.embedded != nil {
+		c.embedded.Close()
+	}
+	return err
+}

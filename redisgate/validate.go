@@ -1,0 +1,148 @@
+package redisgate
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"capsvc/wire"
+)
+
+const (
+	maxName  = 128 // bytes in a pool name, an id or a user
+	maxText  = 256 // bytes in a model or a label
+	maxCount = 1_000_000
+	maxPlace = 1<<53 - 1
+	// MaxListed is the most tickets that a snapshot lists of one pool's holders or queue.
+	MaxListed = 1000
+)
+
+// A validator cleans input and keeps its first problem. Nothing that it passes holds a
+// control character, which is what lets the script use tabs and newlines as separators.
+type validator struct{ problem string }
+
+func (v *validator) fail(format string, args ...any) {
+	v.problem = cmp.Or(v.problem, fmt.Sprintf(format, args...))
+}
+
+func (v *validator) check(ok bool, problem string) {
+	if !ok {
+		v.fail("%s", problem)
+	}
+}
+
+func (v *validator) err() error {
+	if v.problem == "" {
+		return nil
+	}
+	return &wire.Error{Code: wire.BadRequest, Message: v.problem}
+}
+
+func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+func (v *validator) text(field, text string, limit int) string {
+	text = strings.TrimSpace(text)
+	switch {
+	case len(text) > limit:
+		v.fail("%s is %d bytes long; shorten it to %d", field, len(text), limit)
+	case !utf8.ValidString(text) || strings.ContainsFunc(text, unicode.IsControl):
+		v.fail("%s must be UTF-8 text with no control characters", field)
+	}
+	return text
+}
+
+func (v *validator) name(field, name string, limit int) string {
+	if name = v.text(field, name, limit); name == "" {
+		v.fail("%s is required", field)
+	}
+	return name
+}
+
+func (v *validator) pool(field, name string) string {
+	if name = v.name(field, fold(name), maxName); strings.Contains(name, "/") {
+		v.fail("%s must not contain \"/\": give the provider alone, and the model in its own field", field)
+	}
+	return name
+}
+
+func (v *validator) count(field string, n int) {
+	if n < 1 || n > maxCount {
+		v.fail("%s must be a whole number from 1 to %d, not %d", field, maxCount, n)
+	}
+}
+
+func (v *validator) order(field, order string) string {
+	if order = fold(order); order != wire.FIFO && order != wire.Fair {
+		v.fail("%s must be %s or %s", field, wire.FIFO, wire.Fair)
+	}
+	return order
+}
+
+// CleanUser returns a user's name as the gate would store it, or what is wrong with it.
+func CleanUser(name string) (string, error) {
+	var v validator
+	return v.name("the user", name, maxName), v.err()
+}
+
+func (c *Config) cleanTicket(t wire.Ticket) (wire.Ticket, error) {
+	var v validator
+	t.Pool = v.pool("pool", t.Pool)
+	t.ID = v.name("id", t.ID, maxName)
+	t.User = cmp.Or(v.text("user", t.User, maxName), "anonymous")
+	t.Model = v.text("model", fold(t.Model), maxText)
+	// A label is only ever shown, so an odd folder name is no reason to refuse work.
+	t.Label = v.text("label", strings.Map(spaceForControl, t.Label), maxText)
+	t.UserCap = cmp.Or(t.UserCap, c.UserCap)
+	v.count("user_cap", t.UserCap)
+	t.UserCap = min(t.UserCap, cmp.Or(c.MaxUserCap, maxCount))
+	v.check(t.Place >= 0 && t.Place <= maxPlace, "place must be copied from an earlier answer, or left out")
+	v.check(t.WaitMS >= 0, "wait_ms must not be negative")
+	t.WaitMS = min(t.WaitMS, c.Lease.Milliseconds()/2)
+	return t, v.err()
+}
+
+func spaceForControl(r rune) rune {
+	if unicode.IsControl(r) {
+		return ' '
+	}
+	return r
+}
+
+// patch returns the script's form of a Patch, in which false goes back to the flag.
+// Null would not do: Redis and miniredis decode it differently.
+func (v *validator) patch(p wire.Patch) map[string]any {
+	fields := map[string]any{}
+	change(fields, "paused", p.Paused, func(paused bool) any { return paused })
+	change(fields, "order", p.Order, func(order string) any { return v.order("order", order) })
+	change(fields, "cap", p.Cap, func(limit int) any {
+		v.check(limit != 0, `cap must be at least 1; to grant nothing, send "paused": true`)
+		v.count("cap", limit)
+		return limit
+	})
+	change(fields, "models", p.Models, func(caps map[string]*int) any {
+		models := map[string]any{}
+		for name, limit := range caps {
+			name = v.name("a name in models", fold(name), maxText)
+			if _, twice := models[name]; twice {
+				v.fail("models names %q twice; keep one", name)
+			}
+			if models[name] = false; limit != nil {
+				v.count(fmt.Sprintf("the cap of model %q", name), *limit)
+				models[name] = *limit
+			}
+		}
+		return models
+	})
+	v.check(len(fields) > 0, "give at least one of cap, models, order and paused")
+	return fields
+}
+
+func change[T any](fields map[string]any, name string, c wire.Change[T], clean func(T) any) {
+	if c.Value != nil {
+		fields[name] = clean(*c.Value)
+	} else if c.Given {
+		fields[name] = false
+	}
+}
