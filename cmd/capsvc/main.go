@@ -1,0 +1,72 @@
+// Command capsvc serves shared caps on concurrency, and is also their command line.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// version is set by -ldflags in a release.
+var version = "dev"
+
+type command struct {
+	summary string
+	run     func(args []string) error
+}
+
+var commands = map[string]command{
+	"token": {"make a token", tokenCommand},
+}
+
+// An exitCode ends the program with that status and no message.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// A usageError is a fault in the arguments.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() {
+	err := dispatch(os.Args[1:])
+	if err == nil || errors.Is(err, pflag.ErrHelp) {
+		return
+	}
+	if code, silent := errors.AsType[exitCode](err); silent {
+		os.Exit(int(code))
+	}
+	fmt.Fprintln(os.Stderr, "capsvc:", err)
+	if _, usage := errors.AsType[usageError](err); usage {
+		os.Exit(2)
+	}
+	os.Exit(1)
+}
+
+func dispatch(args []string) error {
+	if len(args) == 0 || strings.HasPrefix(args[0], "-") {
+		return serve(args)
+	}
+	if args[0] == "help" {
+		return dispatch(append(args[1:], "--help"))
+	}
+	command, ok := commands[args[0]]
+	if !ok {
+		return usagef("there is no command %q; with none capsvc serves, and the others are:\n%s", args[0], commandList())
+	}
+	return command.run(args[1:])
+}
+
+func commandList() string {
+	var lines []string
+	for _, name := range slices.Sorted(maps.Keys(commands)) {
+		lines = append(lines, fmt.Sprintf("  %-8s %s", name, commands[name].summary))
+	}
+	return strings.Join(lines, "\n")
+}

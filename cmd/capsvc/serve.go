@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9/logging"
+
+	"capsvc/httpapi"
+	"capsvc/redisgate"
+)
+
+const (
+	// slowClient is how long a request may take to arrive, and its answer to leave.
+	slowClient = 10 * time.Second
+	// idleClient outlasts the minute for which proxies keep their idle connections.
+	idleClient   = 2 * time.Minute
+	maxHeader    = 32 << 10
+	stopDeadline = 3 * time.Second
+)
+
+func serve(args []string) error {
+	s, err := parseSettings(args)
+	if err != nil {
+		return err
+	}
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	logging.Disable() // go-redis logs every failed dial; the gate logs an outage at a readable rate
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	tokens, err := httpapi.LoadTokens(s.token, s.tokensFile)
+	if err != nil {
+		return usageError{err}
+	}
+	go tokens.Follow(ctx)
+	listener, url, err := listen(s)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	metrics := httpapi.NewMetrics()
+	s.gate.Log, s.gate.Observer = slog.Default(), metrics
+	gate, err := redisgate.Open(ctx, s.gate)
+	if err != nil {
+		return usageError{err}
+	}
+	defer gate.Close()
+
+	server := &http.Server{
+		Handler:        httpapi.New(httpapi.Config{Gate: gate, Metrics: metrics, Tokens: tokens, Version: version, Stopping: ctx.Done()}),
+		ReadTimeout:    slowClient,
+		WriteTimeout:   s.gate.Lease/2 + slowClient,
+		IdleTimeout:    idleClient,
+		MaxHeaderBytes: maxHeader,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	greet(url, s, tokens != nil)
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+
+	stop() // a second signal ends it at once
+	slog.Info("shutting down")
+	server.SetKeepAlivesEnabled(false)
+	gate.Drain()
+	deadline, cancel := context.WithTimeout(context.Background(), stopDeadline)
+	defer cancel()
+	_ = server.Shutdown(deadline) // what is left by then has no request that was answerable
+	return nil
+}
+
+// listen returns the listener and the URL that reaches it from this machine.
+func listen(s settings) (net.Listener, string, error) {
+	listener, err := net.Listen("tcp", s.listen.String())
+	if err != nil {
+		return nil, "", fmt.Errorf("%w; stop what has that port, or choose another with --listen", err)
+	}
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if s.tlsCert == "" {
+		return listener, "http://" + address.String(), nil
+	}
+	certificate, err := tls.LoadX509KeyPair(s.tlsCert, s.tlsKey)
+	if err != nil {
+		_ = listener.Close()
+		return nil, "", usagef("--tls-cert and --tls-key must be a PEM certificate and its key: %v", err)
+	}
+	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https://" + address.String(), nil
+}
+
+func greet(url string, s settings, needsToken bool) {
+	store, token, auth := "Redis", "", ""
+	if s.gate.Redis == redisgate.Embedded {
+		store = "this process's memory (--redis URL shares them between replicas)"
+	}
+	if needsToken {
+		token, auth = `, "token": "{env:CAPSVC_TOKEN}"`, `-u ":$CAPSVC_TOKEN" `
+	}
+	fmt.Printf(`capsvc %[1]s listening on %[2]s
+Each provider has %[3]d slots unless --pool says otherwise, and each user %[4]d. They are kept in %[5]s.
+
+To cap opencode, put this in opencode.json:
+  { "plugin": [["opencode-capsvc@%[2]s%[6]s", { "url": "%[2]s"%[7]s }]] }
+
+To see who has the slots, open %[2]s or run:
+  curl %[8]s%[2]s/slots
+`, version, url, s.gate.Cap, s.gate.UserCap, store, httpapi.PluginPath(), token, auth)
+}

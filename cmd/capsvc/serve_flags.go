@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"capsvc/redisgate"
+)
+
+// settings are the service's flags.
+type settings struct {
+	gate              redisgate.Config
+	listen            *net.TCPAddr
+	token, tokensFile string
+	tlsCert, tlsKey   string
+}
+
+func parseSettings(args []string) (settings, error) {
+	s := settings{gate: redisgate.DefaultConfig()}
+	g := &s.gate
+	g.Caps = map[string]int{}
+	flags := newFlags("capsvc", `Usage: capsvc [flags]       serve one shared cap for each model provider
+       capsvc COMMAND ...   see capsvc COMMAND --help
+
+Commands:
+`+commandList()+`
+
+Each flag has a twin in the environment: --user-cap is CAPSVC_USER_CAP.`)
+	listen := flags.String("listen", "127.0.0.1:7420", "`HOST:PORT` to serve on; beyond loopback it needs a token and --redis")
+	flags.StringVar(&g.Redis, "redis", g.Redis, "`URL` of Redis: redis:// or rediss://, with ?master_name=NAME for Sentinel")
+	flags.BoolVar(&g.Cluster, "redis-cluster", false, "the URL names Cluster nodes")
+	flags.StringVar(&g.Prefix, "prefix", g.Prefix, "`NAME` that starts keys and channels in a shared Redis")
+	flags.IntVar(&g.Cap, "cap", g.Cap, "`N` slots in any pool that --pool does not name")
+	flags.Var(poolCaps(g.Caps), "pool", "cap of one pool (zai=3) or of a model in it (zai/glm-5=1); repeat it, or use commas")
+	flags.IntVar(&g.UserCap, "user-cap", g.UserCap, "`N` slots a user may hold in a pool, if the ticket does not say; OPENCODE_SUBAGENT_MAX sets it too")
+	flags.IntVar(&g.MaxUserCap, "max-user-cap", 0, "`N` is the most that a ticket may say")
+	flags.StringVar(&g.Order, "order", g.Order, "`ORDER` of grants: fifo, or fair to take turns among users")
+	flags.DurationVar(&g.Lease, "lease", g.Lease, "how long a ticket lives without a call")
+	flags.DurationVar(&g.Grace, "grace", g.Grace, "how long it lives after its caller hangs up")
+	flags.DurationVar(&g.Recovery, "recovery", g.Recovery, "how long a pool that may have forgotten holders grants nothing")
+	flags.StringVar(&s.token, "token", "", "one shared `SECRET` that may do everything; CAPSVC_TOKEN keeps it out of ps")
+	flags.StringVar(&s.tokensFile, "tokens-file", "", "`FILE` with lines of TOKEN NAME [admin], reread on change")
+	flags.StringVar(&s.tlsCert, "tls-cert", "", "PEM `FILE` with the certificate chain, to serve HTTPS")
+	flags.StringVar(&s.tlsKey, "tls-key", "", "PEM `FILE` with its key")
+	flags.IntVar(&g.MaxPools, "max-pools", g.MaxPools, "at most `N` pools")
+	flags.IntVar(&g.MaxTickets, "max-tickets", g.MaxTickets, "at most `N` tickets in a pool")
+	flags.IntVar(&g.MaxUserTickets, "max-user-tickets", g.MaxUserTickets, "at most `N` of them one user's")
+	flags.VisitAll(func(flag *pflag.Flag) { twin(flags, flag.Name) })
+	showVersion := flags.Bool("version", false, "print the version")
+
+	if err := parse(flags, args); err != nil {
+		return s, err
+	}
+	if *showVersion {
+		fmt.Println("capsvc", version)
+		return s, exitCode(0)
+	}
+	if flags.NArg() > 0 {
+		return s, usagef("serving takes only flags, and a command goes before its flags; see --help")
+	}
+	// The plugin reads this variable too, and also takes a bad value for none.
+	if text := strings.TrimSpace(os.Getenv("OPENCODE_SUBAGENT_MAX")); text != "" && !flags.Changed("user-cap") {
+		if n, err := strconv.Atoi(text); err == nil && n >= 1 {
+			g.UserCap = n
+		} else {
+			slog.Warn("ignoring OPENCODE_SUBAGENT_MAX: it must be a whole number from 1 up", "value", text)
+		}
+	}
+	s.token = strings.TrimSpace(s.token)
+	if (s.tlsCert == "") != (s.tlsKey == "") {
+		return s, usagef("--tls-cert and --tls-key go together; give both")
+	}
+
+	var err error
+	if s.listen, err = net.ResolveTCPAddr("tcp", strings.TrimSpace(*listen)); err != nil {
+		return s, usagef("--listen must be HOST:PORT, such as 127.0.0.1:7420 (%v)", err)
+	}
+	if !s.listen.IP.IsLoopback() {
+		if s.token == "" && s.tokensFile == "" {
+			return s, usagef("listening beyond loopback needs --token or --tokens-file; `capsvc token` makes a token")
+		}
+		if !flags.Changed("redis") {
+			return s, usagef("listening beyond loopback needs --redis: a URL, or \"embedded\" if this is the only replica")
+		}
+	}
+	return s, nil
+}
+
+// poolCaps is the value of --pool.
+type poolCaps map[string]int
+
+func (poolCaps) Type() string   { return "NAME=N" }
+func (poolCaps) String() string { return "" }
+
+func (caps poolCaps) Set(list string) error {
+	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if strings.TrimSpace(item) == "" {
+			continue
+		}
+		name, number, _ := strings.Cut(item, "=")
+		n, err := strconv.Atoi(strings.TrimSpace(number))
+		if err != nil {
+			return err
+		}
+		caps[name] = n
+	}
+	return nil
+}

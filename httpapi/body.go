@@ -1,0 +1,71 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"capsvc/wire"
+)
+
+const maxBody = 64 << 10
+
+// readBody decodes JSON whatever the Content-Type, so that plain curl -d works.
+func readBody(c echo.Context, into any) error {
+	body, err := io.ReadAll(http.MaxBytesReader(c.Response().Writer, c.Request().Body, maxBody))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return wire.Errorf(wire.TooLarge, "the body is over %d KiB; send only the documented fields", maxBody>>10)
+	} else if err != nil {
+		return wire.Errorf(wire.BadRequest, "the body did not arrive whole; send it again")
+	}
+	return decode(body, into)
+}
+
+func decode(body []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte(byteOrderMark))))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil {
+		if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+			return wire.Errorf(wire.BadRequest, "the body must be one JSON object, with nothing after it")
+		}
+		return nil
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return wire.Errorf(wire.BadRequest, "%q must be %s", wrong.Field, kindNames[wrong.Type.Kind()])
+	}
+	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return wire.Errorf(wire.BadRequest, "there is no field %s; the fields are %s", name, fieldNames(into))
+	}
+	problem := ""
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		problem = " (" + syntax.Error() + ")"
+	}
+	return wire.Errorf(wire.BadRequest, "the body must be a JSON object%s; its fields are %s", problem, fieldNames(into))
+}
+
+// Windows editors and shells put this before UTF-8 text.
+const byteOrderMark = "\ufeff"
+
+var kindNames = map[reflect.Kind]string{
+	reflect.String: "a string, in double quotes",
+	reflect.Int:    "a whole number",
+	reflect.Int64:  "a whole number",
+	reflect.Bool:   "true or false",
+	reflect.Map:    `an object such as {"glm-5":1}`,
+}
+
+func fieldNames(body any) string {
+	var names []string
+	for field := range reflect.TypeOf(body).Elem().Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	return strings.Join(names, ", ")
+}

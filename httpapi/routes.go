@@ -1,0 +1,117 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"capsvc/plugin"
+	"capsvc/redisgate"
+	"capsvc/wire"
+)
+
+type ticketCall func(*redisgate.Gate, context.Context, wire.Ticket, redisgate.Scope) (wire.Status, error)
+
+// ticketRoute serves acquire, renew or release, and answers a finished ticket with whenFinished.
+func (s *server) ticketRoute(call ticketCall, whenFinished int) route {
+	return func(c echo.Context, who identity) error {
+		var t wire.Ticket
+		if err := readBody(c, &t); err != nil {
+			return err
+		}
+		t.User = cmp.Or(who.user, t.User)
+		scope := redisgate.OwnTickets
+		if who.admin {
+			scope = redisgate.AnyTicket
+		}
+		status, err := call(s.Gate, c.Request().Context(), t, scope)
+		if err != nil {
+			return err
+		}
+		switch status.State {
+		case wire.Held:
+			return reply(c, http.StatusOK, status)
+		case wire.Waiting:
+			return reply(c, http.StatusAccepted, status)
+		default:
+			return reply(c, whenFinished, status)
+		}
+	}
+}
+
+func reply(c echo.Context, code int, body any) error { return c.JSONPretty(code, body, "") }
+
+func (s *server) setPool(c echo.Context, _ identity) error {
+	var patch wire.Patch
+	if err := readBody(c, &patch); err != nil {
+		return err
+	}
+	pool, err := s.Gate.Set(c.Request().Context(), strings.TrimPrefix(c.Request().URL.Path, "/v1/pools/"), patch)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, pool)
+}
+
+func (s *server) evict(c echo.Context, _ identity) error {
+	var eviction wire.Eviction
+	if err := readBody(c, &eviction); err != nil {
+		return err
+	}
+	evicted, err := s.Gate.Evict(c.Request().Context(), eviction)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, wire.Evictions{Evicted: evicted})
+}
+
+func (s *server) me(c echo.Context, who identity) error {
+	me := wire.Me{User: who.user, Admin: who.admin, Auth: "none", Version: s.Version, Plugin: PluginPath()}
+	if s.Tokens != nil {
+		me.Auth = "token"
+	}
+	return reply(c, http.StatusOK, me)
+}
+
+// PluginPath is where the plugin's package is served, under a name that changes when it does.
+func PluginPath() string { return "/plugin-" + plugin.Hash() + ".tgz" }
+
+// A view is the part of the pools that a snapshot shows.
+type view struct {
+	pool  string
+	limit int
+}
+
+func parseView(query url.Values) (view, error) {
+	limit, err := strconv.Atoi(cmp.Or(strings.TrimSpace(query.Get("limit")), "100"))
+	if err != nil {
+		return view{}, wire.Errorf(wire.BadRequest, "limit must be a whole number from 0 to %d", redisgate.MaxListed)
+	}
+	return view{pool: query.Get("pool"), limit: limit}, nil
+}
+
+func (s *server) slots(c echo.Context, _ identity) error {
+	format := strings.ToLower(strings.TrimSpace(c.QueryParam("format")))
+	if format != "" && format != "json" && format != "text" {
+		return wire.Errorf(wire.BadRequest, "format must be json or text")
+	}
+	v, err := parseView(c.QueryParams())
+	if err != nil {
+		return err
+	}
+	slots, err := s.Gate.Slots(c.Request().Context(), v.pool, v.limit)
+	if err != nil {
+		return err
+	}
+	c.Response().Header().Set(echo.HeaderXContentTypeOptions, "nosniff")
+	if format == "text" {
+		c.Response().Header().Set(echo.HeaderContentType, echo.MIMETextPlainCharsetUTF8)
+		return slots.WriteText(c.Response())
+	}
+	return c.JSONPretty(http.StatusOK, slots, "  ")
+}

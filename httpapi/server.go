@@ -1,0 +1,113 @@
+// Package httpapi serves a gate over HTTP: the API, its access rules, the metrics and
+// the dashboard. openapi.yaml describes the routes.
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"path"
+
+	"github.com/labstack/echo/v4"
+
+	"capsvc/redisgate"
+	"capsvc/wire"
+)
+
+// Config is what the routes are served from.
+type Config struct {
+	Gate *redisgate.Gate
+	// Metrics should be the Gate's Observer.
+	Metrics *Metrics
+	// Tokens is nil for no access control, and then only loopback names are answered.
+	Tokens  *Tokens
+	Version string
+	// Stopping is closed at shutdown, to end the event streams.
+	Stopping <-chan struct{}
+}
+
+type server struct {
+	Config
+	feeds feeds
+}
+
+// New returns the service's handler.
+func New(cfg Config) *echo.Echo {
+	s := &server{Config: cfg, feeds: feeds{byView: map[view]*feed{}}}
+	e := echo.New()
+	e.HTTPErrorHandler = writeError
+	e.Pre(s.guardBrowsers, trimSlash)
+
+	e.POST("/v1/acquire", s.member(s.ticketRoute((*redisgate.Gate).Acquire, http.StatusGone)))
+	e.POST("/v1/renew", s.member(s.ticketRoute((*redisgate.Gate).Renew, http.StatusGone)))
+	e.POST("/v1/release", s.member(s.ticketRoute((*redisgate.Gate).Release, http.StatusOK)))
+	e.PATCH("/v1/pools/:name", s.admin(s.setPool))
+	e.POST("/v1/evict", s.admin(s.evict))
+	e.GET("/v1/me", s.member(s.me))
+	e.GET("/v1/events", s.member(s.events))
+	e.GET("/slots", s.member(s.slots))
+	e.GET("/metrics", s.member(s.metrics))
+	e.GET("/", s.member(dashboard))
+	e.GET("/assets/:name", s.member(dashboard))
+
+	e.GET("/healthz", healthy)
+	e.GET("/readyz", s.ready)
+	e.GET("/openapi.yaml", openAPI)
+	e.GET("/plugin.tgz", pluginPackage)
+	e.GET("/plugin-:file", pluginPackage)
+	return e
+}
+
+// trimSlash forgives the slashes that come of joining a base URL and a path.
+func trimSlash(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		u := c.Request().URL
+		u.Path = path.Clean(u.Path)
+		return next(c)
+	}
+}
+
+func healthy(c echo.Context) error { return c.String(http.StatusOK, "ok\n") }
+
+// ready needs no token, so it keeps Redis's address to itself.
+func (s *server) ready(c echo.Context) error {
+	if s.Gate.Ping(c.Request().Context()) != nil {
+		return wire.Errorf(wire.RedisUnreachable, "capsvc cannot use Redis; its log says why")
+	}
+	return healthy(c)
+}
+
+var statusOf = map[string]int{
+	wire.BadRequest:       http.StatusBadRequest,
+	wire.Unauthorized:     http.StatusUnauthorized,
+	wire.Forbidden:        http.StatusForbidden,
+	wire.NotFound:         http.StatusNotFound,
+	wire.MethodNotAllowed: http.StatusMethodNotAllowed,
+	wire.TooLarge:         http.StatusRequestEntityTooLarge,
+	wire.Limit:            http.StatusTooManyRequests,
+	wire.Internal:         http.StatusInternalServerError,
+	wire.RedisUnreachable: http.StatusServiceUnavailable,
+	wire.RedisFull:        http.StatusServiceUnavailable,
+}
+
+func writeError(err error, c echo.Context) {
+	if errors.Is(err, context.Canceled) || c.Response().Committed {
+		panic(http.ErrAbortHandler) // the caller has gone; an empty 200 must not reach a half-closed one
+	}
+	var refusal *wire.Error
+	switch {
+	case errors.As(err, &refusal):
+	case errors.Is(err, echo.ErrNotFound):
+		refusal = wire.Errorf(wire.NotFound, "there is no such path; /openapi.yaml lists them")
+	case errors.Is(err, echo.ErrMethodNotAllowed):
+		refusal = wire.Errorf(wire.MethodNotAllowed, "this path takes another method: %s", c.Response().Header().Get(echo.HeaderAllow))
+	default:
+		slog.Error("a request failed", "route", c.Path(), "error", err)
+		refusal = wire.Errorf(wire.Internal, "capsvc failed; its log says why")
+	}
+	if refusal.Code == wire.Unauthorized {
+		c.Response().Header().Set(echo.HeaderWWWAuthenticate, `Basic realm="capsvc: any user name, and your token as the password"`)
+	}
+	_ = c.JSON(statusOf[refusal.Code], refusal)
+}
