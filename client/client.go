@@ -141,5 +141,5 @@ func (c *Client) send(ctx context.Context, method, path string, body any) (*http
 		return response, nil
 	}
 	defer response.Body.Close()
-	return nil, c.refusal(response)
+	return nil, c.failure(response)
 }

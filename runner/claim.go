@@ -52,11 +52,10 @@ func (c *claim) acquire(ctx context.Context) error {
 	// The first call does not park, so that a waiter is told its place at once.
 	for wait := time.Duration(0); ; wait = min(placePoll, c.lease/3) {
 		status, err := c.ask(ctx, c.client.Acquire, wait)
-		_, refused := errors.AsType[*client.Refusal](err)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case refused:
+		case client.Refused(err):
 			return err
 		case errors.Is(err, client.ErrLimit):
 			c.downSince = time.Time{}
@@ -144,8 +143,7 @@ func (c *claim) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseLimit)
 	defer cancel()
 	for range 3 {
-		_, err := c.client.Release(ctx, c.ticket.Pool, c.ticket.ID)
-		if _, refused := errors.AsType[*client.Refusal](err); err == nil || refused {
+		if _, err := c.client.Release(ctx, c.ticket.Pool, c.ticket.ID); err == nil || client.Refused(err) {
 			return
 		}
 		sleep(ctx, askEvery)

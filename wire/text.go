@@ -14,19 +14,19 @@ import (
 // WriteText prints the snapshot as tables for a terminal.
 func (s Slots) WriteText(w io.Writer) error {
 	var text strings.Builder
-	live := 0
+	listed := 0
 	for i, pool := range s.Pools {
 		if i > 0 {
 			text.WriteString("\n")
 		}
 		pool.writeSettings(&text)
 		pool.writeTickets(&text)
-		live += pool.Held + pool.Waiting
+		listed += len(pool.Holders) + len(pool.Queue)
 	}
 	if len(s.Pools) == 0 {
 		text.WriteString("No pool is in use.\n")
 	}
-	if live > 0 {
+	if listed > 0 {
 		text.WriteString("\nTo get a ticket out: capsvc evict POOL ID\n")
 	}
 	_, err := io.WriteString(w, text.String())

@@ -21,7 +21,13 @@ type command struct {
 }
 
 var commands = map[string]command{
-	"token": {"make a token", tokenCommand},
+	"token":  {"make a token", tokenCommand},
+	"status": {"show who has the slots, and who waits", statusCommand},
+	"set":    {"change a pool's caps or order", setCommand},
+	"pause":  {"stop a pool from granting", pauseCommand},
+	"resume": {"let a pool grant again", resumeCommand},
+	"evict":  {"end a ticket, or all of one user's", evictCommand},
+	"run":    {"hold a slot while a command runs", runCommand},
 }
 
 // An exitCode ends the program with that status and no message.
