@@ -1,0 +1,21 @@
+# capsvc on a Redis that you already run. docs/deploying.md says what to fill in.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: capsvc
+resources:
+  - namespace.yaml
+  - deployment.yaml
+  - service.yaml
+  - disruption-budget.yaml
+  - network-policy.yaml
+  - ingress.yaml
+images:
+  - name: capsvc
+    newName: registry.example.com/capsvc
+    newTag: 0.1.0
+# Any flag, by its environment twin. Changing one restarts the replicas in turn.
+configMapGenerator:
+  - name: capsvc-settings
+    literals:
+      - CAPSVC_CAP=4
+      - CAPSVC_ORDER=fifo
