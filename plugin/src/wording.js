@@ -1,1 +1,76 @@
-export {};
+// What the user is told.
+import { DEFAULT_MAX } from "./local.js";
+
+/** @import { Settings } from "./options.js" */
+/** @import { Loss, Ticket } from "./ticket.js" */
+
+/** The line that shows the plugin to be active. @param {Settings} settings */
+export function greeting({ url, user, max = DEFAULT_MAX }) {
+  return url
+    ? `active: sharing slots through ${url} as ${user}`
+    : `active with no url: at most ${max} at once in this process, over all providers`;
+}
+
+/**
+ * @param {Ticket} ticket
+ * @param {number} others How many more wait in the same project.
+ */
+export function waiting(ticket, others) {
+  const { pool, trouble, status } = ticket;
+  const why = trouble?.kind === "limit" ? trouble.detail : `${ordinal(status?.position ?? 1)} in line, ${reason(ticket)}`;
+  return `waiting for ${pool}: ${why}${others ? ` (and ${others} more here)` : ""}`;
+}
+
+/** @param {Ticket} ticket */
+export function unreachable({ settings, trouble }) {
+  const next = settings.fallBack ? "go on under this process's own cap after 15 s" : "wait for it, for up to 5 minutes";
+  return `no answer from ${settings.url} (${trouble?.detail}). New subagents ${next}.`;
+}
+
+// opencode 1.19 retries an error that sounds transient or has digits like a 5xx in it,
+// such as a port. So these are fixed texts, and the details go in a notice.
+const LOSSES = {
+  outage: 'the service cannot be reached. Start it, correct the plugin\'s url, or set whenUnreachable to "local"',
+  token: "the service refused the token. Set the plugin's token (or CAPSVC_TOKEN) to one that it accepts",
+  request: "the service refused the request. Check the plugin's url and its other options",
+  evicted: "an administrator evicted this work from its pool, so it was stopped",
+  cancelled: "this work's ticket was cancelled at the service",
+};
+
+/** @param {Loss} loss */
+export function lost({ kind }) {
+  return LOSSES[kind === "limit" ? "outage" : kind];
+}
+
+/**
+ * @param {Ticket} ticket
+ * @param {Loss} loss
+ */
+export function lostInDetail({ settings, pool, label }, loss) {
+  return `${lost(loss)} (${loss.detail ? `${settings.url}: ${loss.detail}` : `${label}, pool ${pool}`})`;
+}
+
+/** @param {Ticket} ticket */
+function reason({ status, model }) {
+  const use = `${status?.held ?? 0} of ${status?.cap}`;
+  switch (status?.reason) {
+    case "local":
+      return `${use} slots of this process in use`;
+    case "user_cap":
+      return `you hold ${use} slots allowed to you`;
+    case "model_full":
+      return `${use} slots for ${model} in use`;
+    case "paused":
+      return "the pool is paused";
+    case "recovering":
+      return "the pool is recovering";
+    default:
+      return `${use} slots in use`;
+  }
+}
+
+/** @param {number} n */
+function ordinal(n) {
+  const teen = Math.floor(n / 10) % 10 === 1;
+  return `${n}${(!teen && ["th", "st", "nd", "rd"][n % 10]) || "th"}`;
+}

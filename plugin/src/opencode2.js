@@ -1,0 +1,139 @@
+// The adapter for opencode 2.x.
+import { appendFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { keyOf, sharedGate } from "./gate.js";
+import { bodyEnd } from "./streams.js";
+import { NOTICES, toast } from "./toast.js";
+
+/** @import { Gate } from "./gate.js" */
+/** @import { Level } from "./toast.js" */
+
+/**
+ * The parts of opencode's plugin API that are used here.
+ * @typedef {(request: {sessionID: string}) => Promise<any>} Call
+ * @typedef {(name: string, hook: (event: any) => unknown) => Promise<unknown>} Hook
+ * @typedef {{type: string, created: number, data: any, location?: {directory: string}}} Event
+ *
+ * @typedef {object} Context
+ * @property {unknown} options
+ * @property {{directory: string}} location
+ * @property {{hook: Hook, get: Call, context: Call, interrupt: Call}} session
+ * @property {{hook: Hook}} tool
+ * @property {{subscribe(): AsyncIterable<Event>}} event
+ * @property {{register(definition: object, methods: object): Promise<{events: {emit(name: string, data: object): Promise<void>}}>}} rpc
+ */
+
+/** How long a project's subagents outlive an instance that was not shut down, in case another takes over. */
+const HANDOVER_MS = 10_000;
+/** How far events may trail the cleanup that they explain. */
+const TRAIL_MS = 100;
+/** The kinds of request that are a session's own work. The others run beside it. */
+const OWN = ["primary", "compaction"];
+
+/** @param {Context} context */
+export async function setup(context) {
+  if (!context.tool?.hook) return undefined; // 1.19 may call this too.
+  const { directory } = context.location;
+  const gate = sharedGate();
+  const channel = context.rpc.register(NOTICES, {});
+  channel.catch(() => {}); // The cap holds without toasts.
+  const project = gate.open({
+    directory,
+    options: context.options,
+    lookUp: (sessionID) => context.session.get({ sessionID }),
+    stop: (sessionID) => context.session.interrupt({ sessionID }),
+    log,
+    toast: async (level, message) => (await channel).events.emit("toast", toast(level, message)),
+  });
+
+  let shutDownAt = -Infinity;
+  (async () => {
+    for await (const event of context.event.subscribe()) {
+      if (event.type === "location.shutdown" && event.location?.directory === directory) shutDownAt = performance.now();
+      follow(gate, event);
+    }
+  })().catch(() => {});
+  for (const session of gate.keysIn(project)) catchUp(gate, context, session).catch(() => {});
+
+  await context.session.hook("model.request", async ({ sessionID, agent, model, kind }) => {
+    const aside = OWN.includes(kind) ? undefined : kind;
+    if (aside && !project.settings.countAll) return;
+    await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, aside });
+  });
+  if (project.settings.countAll) {
+    await context.session.hook("http.response", ({ sessionID, kind, response }) => {
+      const at = Date.now();
+      if (!OWN.includes(kind)) void bodyEnd(response).then(() => gate.answered(keyOf(sessionID, kind), at));
+    });
+  }
+  await context.tool.hook("execute.before", ({ tool, sessionID, id, input }) => {
+    if (tool !== "subagent") return;
+    gate.order.expect(sessionID, id);
+    if (input?.sessionID) gate.sessions.learn(input.sessionID, { background: input.background === true });
+  });
+  await context.tool.hook("execute.after", ({ tool, result }) => {
+    const child = tool === "subagent" && result?.metadata;
+    if (child?.sessionID) gate.sessions.learn(child.sessionID, { background: child.status === "running" });
+  });
+
+  // Cleanup is the same call for an exit and for a swap of instances. Only an exit announces itself.
+  return async () => {
+    if (gate.keysIn(project).length) await sleep(TRAIL_MS);
+    await gate.close(project, performance.now() - shutDownAt < HANDOVER_MS ? 0 : HANDOVER_MS);
+  };
+}
+
+/**
+ * Events trail the hooks, so each is judged by when it happened. Every instance gets them all.
+ * @param {Gate} gate
+ * @param {Event} event
+ */
+function follow(gate, { type, created: at, data }) {
+  switch (type) {
+    case "session.tool.progress":
+      return data.metadata?.sessionID && gate.link(data.sessionID, data.id, data.metadata.sessionID);
+    case "session.tool.success":
+    case "session.tool.failed":
+      return gate.order.drop(data.sessionID, data.id);
+    case "session.step.streamed":
+    case "session.step.failed":
+    case "session.retry.scheduled":
+    case "session.compaction.ended":
+    case "session.compaction.failed":
+      return gate.answered(data.sessionID, at);
+    case "session.execution.succeeded":
+    case "session.execution.failed":
+      return gate.end(data.sessionID, { at });
+    case "session.execution.interrupted":
+    case "session.deleted":
+      return gate.end(data.sessionID, { at, stopped: true });
+  }
+}
+
+/**
+ * Makes up for events that fell between two instances.
+ * @param {Gate} gate
+ * @param {Context} context
+ * @param {string} sessionID
+ */
+async function catchUp(gate, context, sessionID) {
+  const { time } = await context.session.get({ sessionID });
+  if (time.idle) gate.end(sessionID, { at: time.idle });
+  if (!gate.holds(sessionID)) return;
+  /** @type {{time?: {streamed?: number}}[]} */
+  const messages = await context.session.context({ sessionID });
+  const streamed = messages.findLast((message) => message.time?.streamed)?.time?.streamed;
+  if (streamed) gate.answered(sessionID, streamed);
+}
+
+/**
+ * 2.x gives plugins no log and drops their output, so this appends to its log file.
+ * @param {Level} level
+ * @param {string} message
+ */
+function log(level, message) {
+  const file = join(process.env.XDG_DATA_HOME || join(homedir(), ".local/share"), "opencode/log/opencode.log");
+  return appendFile(file, `timestamp=${new Date().toISOString()} level=${level.toUpperCase()} message=${JSON.stringify(message)}\n`);
+}

@@ -1,0 +1,88 @@
+// Lines siblings up in the order they were asked for: they reach the gate shuffled.
+
+/**
+ * @typedef {object} Entry
+ * @property {string} key A child's session id, or the id of the tool call that will start it.
+ * @property {() => void} [go] Set once the child is at the gate.
+ *
+ * @typedef {{entries: Entry[], timer?: NodeJS.Timeout}} Siblings
+ */
+
+export class Order {
+  /** By parent. @type {Map<string, Siblings>} */
+  #families = new Map();
+  #patienceMs;
+
+  /** @param {number} patienceMs How long nothing may happen before the absent lose their turn. */
+  constructor(patienceMs) {
+    this.#patienceMs = patienceMs;
+  }
+
+  /**
+   * Keeps a turn for a child that is on its way.
+   * @param {string} parent
+   * @param {string} key
+   */
+  expect(parent, key) {
+    const siblings = this.#families.get(parent) ?? { entries: [] };
+    this.#families.set(parent, siblings);
+    let entry = siblings.entries.find((entry) => entry.key === key);
+    if (!entry) siblings.entries.push((entry = { key }));
+    this.#advance(parent);
+    return entry;
+  }
+
+  /**
+   * Hands a tool call's turn to the child it started, which may be at the gate already.
+   * @param {string} parent
+   * @param {string} call
+   * @param {string} child
+   */
+  link(parent, call, child) {
+    const entries = this.#families.get(parent)?.entries ?? [];
+    const entry = entries.find(({ key }) => key === call);
+    if (!entry) return;
+    const early = entries.findIndex(({ key }) => key === child);
+    Object.assign(entry, { key: child }, early >= 0 && entries.splice(early, 1)[0]);
+    this.#advance(parent);
+  }
+
+  /**
+   * Gives up the turn of a child that will not come. If it waits for its turn, it is let go.
+   * @param {string} parent
+   * @param {string} key
+   */
+  drop(parent, key) {
+    const entries = this.#families.get(parent)?.entries ?? [];
+    const index = entries.findIndex((entry) => entry.key === key);
+    if (index < 0) return;
+    entries.splice(index, 1)[0].go?.();
+    this.#advance(parent);
+  }
+
+  /**
+   * Resolves when no sibling that was asked for earlier is still on its way.
+   * @param {string} parent
+   * @param {string} child
+   * @returns {Promise<void>}
+   */
+  turn(parent, child) {
+    return new Promise((resolve) => {
+      this.expect(parent, child).go = resolve;
+      this.#advance(parent);
+    });
+  }
+
+  /** @param {string} parent */
+  #advance(parent) {
+    const siblings = this.#families.get(parent);
+    if (!siblings) return;
+    while (siblings.entries[0]?.go) siblings.entries.shift()?.go?.();
+    clearTimeout(siblings.timer);
+    if (!siblings.entries.length) return void this.#families.delete(parent);
+    siblings.timer = setTimeout(() => {
+      siblings.entries = siblings.entries.filter((entry) => entry.go);
+      this.#advance(parent);
+    }, this.#patienceMs);
+  }
+}

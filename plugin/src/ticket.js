@@ -1,0 +1,93 @@
+// One claim on a slot, as this process knows it.
+import { randomUUID } from "node:crypto";
+
+/** @import { Settings } from "./options.js" */
+/** @import { Failure, Status } from "./service.js" */
+
+/**
+ * @typedef {object} Claim
+ * @property {Settings} settings
+ * @property {string} pool
+ * @property {string} model
+ * @property {string} label
+ * @property {number} turn Its order among this process's tickets.
+ * @property {number} [place] Its order in capsvc.
+ *
+ * @typedef {object} Loss Why a ticket finished without being released.
+ * @property {Failure["kind"] | "evicted" | "cancelled"} kind
+ * @property {string} [detail]
+ */
+
+export class Ticket {
+  id = randomUUID();
+  createdAt = performance.now();
+  /** @type {"waiting" | "held" | "finished"} */
+  state = "waiting";
+  /** capsvc's last word on it. @type {Status | undefined} */
+  status;
+  /** Why a waiter's pool gives no answer, and since when. @type {(Failure & {since: number}) | undefined} */
+  trouble;
+  /** @type {Loss | undefined} */
+  loss;
+  /** Set while a holder must queue again before its next model request. */
+  over = false;
+  /** When its lease was last checked, on the wall clock, which also runs while the machine sleeps. */
+  checkedAt = Date.now();
+  /** @type {Set<() => void>} */
+  #watchers = new Set();
+
+  /** @param {Claim} claim */
+  constructor({ settings, pool, model, label, turn, place }) {
+    this.settings = settings;
+    this.pool = pool;
+    this.model = model;
+    this.label = label;
+    this.turn = turn;
+    this.place = place;
+    /** Tickets with the same line wait in the same queue. */
+    this.line = JSON.stringify([settings.url, settings.token, pool]);
+  }
+
+  get leaseMs() {
+    return this.status?.lease_ms || 30_000;
+  }
+
+  /** Whether the process was suspended for so long that the slot may be someone else's. */
+  get stale() {
+    return Boolean(this.settings.url) && Date.now() - this.checkedAt > this.leaseMs;
+  }
+
+  /** Whether it has its place in the queue, or has tried for one in vain. */
+  get queued() {
+    return !this.settings.url || this.state !== "waiting" || Boolean(this.status ?? this.trouble);
+  }
+
+  /** How long a waiter has been cut off from capsvc. */
+  get outageMs() {
+    return this.trouble?.kind === "outage" ? performance.now() - this.trouble.since : 0;
+  }
+
+  /**
+   * Resolves once `test` holds, or the ticket has finished.
+   * @param {() => boolean} test
+   * @returns {Promise<void>}
+   */
+  until(test) {
+    return new Promise((resolve) => {
+      const watcher = () => {
+        if (this.state !== "finished" && !test()) return;
+        this.#watchers.delete(watcher);
+        resolve();
+      };
+      this.#watchers.add(watcher);
+      watcher();
+    });
+  }
+
+  /** @param {Partial<Pick<Ticket, "state" | "status" | "trouble" | "loss" | "over" | "place" | "checkedAt">>} change */
+  update(change) {
+    if (this.state === "finished") return;
+    Object.assign(this, change);
+    for (const watcher of this.#watchers) watcher();
+  }
+}
