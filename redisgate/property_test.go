@@ -1,0 +1,268 @@
+package redisgate
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/redis/go-redis/v9"
+
+	"capsvc/internal/redistest"
+	"capsvc/wire"
+)
+
+// clockedScript is the script with its one read of the clock in the test's hands.
+var clockedScript = redis.NewScript(strings.Replace(scriptText, "call('TIME')", "flags.clock", 1))
+
+// A rig runs the script alone, with no goroutine sweeping beside it.
+type rig struct {
+	t      *testing.T
+	redis  connection
+	target target
+	now    int64
+}
+
+func eachStore(t *testing.T, test func(t *testing.T, address string)) {
+	t.Run("embedded", func(t *testing.T) { test(t, Embedded) })
+	t.Run("redis", func(t *testing.T) { test(t, redistest.Start(t).URL()) })
+}
+
+func newRig(t *testing.T, address, pool string, cfg Config) *rig {
+	conn, err := connect(address, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	const start = 1_800_000_000_000
+	g := &Gate{cfg: cfg, redis: conn, opened: time.UnixMilli(start)}
+	return &rig{t: t, redis: conn, target: g.target(pool), now: start}
+}
+
+func (r *rig) try(calls ...*call) (reply, error) {
+	var args []any
+	for _, c := range calls {
+		args = c.appendArgs(args, false)
+	}
+	clocked := r.target
+	clocked.flags = fmt.Sprintf(`{"clock":["%d","%d"],%s`, r.now/1000, r.now%1000*1000, r.target.flags[1:])
+	return clocked.run(r.t.Context(), r.redis, clockedScript, args)
+}
+
+func (r *rig) run(calls ...*call) reply {
+	r.t.Helper()
+	reply, err := r.try(calls...)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return reply
+}
+
+func (r *rig) list() wire.Pool {
+	reply := r.run(&call{op: "list", args: []any{MaxListed}})
+	return parseListing("", reply.answers[0], reply.now, MaxListed)
+}
+
+func (r *rig) key(name string) string { return r.target.keys[slices.Index(keyNames, name)] }
+
+func (r *rig) keysInUse() (names []string) {
+	for _, name := range keyNames {
+		if r.redis.Exists(r.t.Context(), r.key(name)).Val() == 1 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func claimCall(op, caller string, t wire.Ticket) *call {
+	return &call{op: op, claim: &claim{ticket: t, caller: caller}}
+}
+
+func setCall(patch wire.Patch) *call {
+	encoded, _ := json.Marshal(new(validator).patch(patch))
+	return &call{op: "set", args: []any{encoded}}
+}
+
+func TestRandomCallsAgreeWithAPlainModel(t *testing.T) {
+	eachStore(t, func(t *testing.T, address string) {
+		seeds := uint64(30)
+		if address == Embedded {
+			seeds = 4
+		}
+		for seed := range seeds {
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compareWithModel(t, address, seed) })
+		}
+	})
+}
+
+func compareWithModel(t *testing.T, address string, seed uint64) {
+	cfg := DefaultConfig()
+	cfg.Lease, cfg.Grace, cfg.Recovery = 8*time.Second, 300*time.Millisecond, 200*time.Millisecond
+	cfg.Order = []string{wire.FIFO, wire.Fair}[seed%2]
+	r := newRig(t, address, fmt.Sprint(seed), cfg)
+	r.run()
+	m := &model{
+		cfg: cfg, now: r.now, recovered: r.now + 200, cap: cfg.Cap, order: cfg.Order,
+		markers: map[string]modelMarker{}, served: map[string]int{}, modelCaps: map[string]int{},
+	}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), model: m, places: []int64{1}}
+	for step := range 300 {
+		elapsed, lostKey := 1+g.Int64N(150), false
+		switch g.IntN(60) {
+		case 0:
+			elapsed = 1001 + g.Int64N(5000)
+		case 1:
+			lostKey = r.redis.Del(t.Context(), r.key(pick(g, "holders", "queue", "lanes", "ready", "users"))).Val() == 1
+		}
+		r.now += elapsed
+		m.advance(elapsed, lostKey)
+		calls := g.batch()
+		m.grant()
+		for i, answer := range r.run(calls...).answers {
+			if calls[i].claim == nil {
+				continue
+			}
+			id := calls[i].claim.ticket.ID
+			got, _ := parseStatus(answer)
+			if got.Place != 0 {
+				m.find(id).Place, g.places = got.Place, append(g.places, got.Place)
+			}
+			if got.Place, got.Cap, got.Held = 0, 0, 0; m.order == wire.Fair {
+				got.Position = 0
+			}
+			if want := m.status(id); got != want {
+				t.Fatalf("step %d: %s of %s = %+v, want %+v", step, calls[i].op, id, got, want)
+			}
+		}
+		if diff := cmp.Diff(m.summary(), summarize(r.list())); diff != "" {
+			t.Fatalf("step %d: the pool differs (-model +script):\n%s", step, diff)
+		}
+	}
+	if m.grants < 30 {
+		t.Errorf("only %d grants were compared", m.grants)
+	}
+	r.now += cfg.Lease.Milliseconds()
+	r.run()
+	for _, name := range r.keysInUse() {
+		if !slices.Contains([]string{"record", "markers", "served", "recent"}, name) {
+			t.Errorf("%s is left after every lease lapsed", name)
+		}
+	}
+}
+
+type summary struct {
+	Held, Waiting int
+	States        map[string]string
+	Queue         []string
+}
+
+func summarize(p wire.Pool) summary {
+	s := summary{Held: p.Held, Waiting: p.Waiting, States: map[string]string{}}
+	for _, e := range p.Holders {
+		s.States[e.ID] = wire.Held
+	}
+	for _, e := range p.Queue {
+		if s.States[e.ID] = e.Reason; p.Order == wire.FIFO {
+			s.Queue = append(s.Queue, e.ID)
+		}
+	}
+	return s
+}
+
+func (m *model) summary() summary {
+	p := wire.Pool{Order: m.order}
+	for _, t := range m.tickets {
+		if t.held {
+			p.Holders = append(p.Holders, wire.Entry{ID: t.ID})
+		}
+	}
+	for _, t := range m.queue() {
+		p.Queue = append(p.Queue, wire.Entry{ID: t.ID, Reason: m.obstacle(t)})
+	}
+	p.Held, p.Waiting = len(p.Holders), len(p.Queue)
+	return summarize(p)
+}
+
+// A generator makes random calls, and applies each to the model as it does.
+type generator struct {
+	*rand.Rand
+	model  *model
+	ids    int
+	places []int64
+}
+
+func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
+
+func (g *generator) user() string      { return pick(g, "a", "a b", "ab", "é") }
+func (g *generator) modelName() string { return pick(g, "", "1", "m/x") }
+
+func (g *generator) batch() (calls []*call) {
+	if g.IntN(15) == 0 {
+		return []*call{g.set()}
+	}
+	for range 1 + g.IntN(4) {
+		calls = append(calls, g.call())
+	}
+	return calls
+}
+
+func (g *generator) call() *call {
+	m := g.model
+	id, caller := fmt.Sprint("t", g.IntN(g.ids+2)), pick(g, "x", "y")
+	if len(m.tickets) > 0 && g.IntN(4) > 0 {
+		id = pick(g, m.tickets...).ID
+	}
+	switch n := g.IntN(100); {
+	case n < 55 && len(m.tickets) < 40:
+		if n > 15 {
+			g.ids++
+			id = fmt.Sprint("t", g.ids)
+		}
+		op := pick(g, "acquire", "acquire", "acquire", "acquire", "acquire", "acquire", "acquire", "renew")
+		t := wire.Ticket{ID: id, User: g.user(), Model: g.modelName(), UserCap: 1 + g.IntN(3), Place: pick(g, 0, 0, pick(g, g.places...))}
+		m.claim(t, caller, op == "renew")
+		return claimCall(op, caller, t)
+	case n < 65:
+		m.cut(id, caller)
+		return &call{op: "cut", args: []any{id, caller}}
+	case n < 67:
+		m.evict(id, "")
+		return &call{op: "evict_id", args: []any{id}}
+	case n < 68:
+		user := g.user()
+		m.evict("", user)
+		return &call{op: "evict_user", args: []any{user}}
+	default:
+		if holder := slices.IndexFunc(m.tickets, func(t *modelTicket) bool { return t.held }); holder >= 0 && n > 75 {
+			id = m.tickets[holder].ID
+		}
+		m.release(id)
+		return &call{op: "release", args: []any{id, ""}}
+	}
+}
+
+func (g *generator) set() *call {
+	m := g.model
+	m.cap, m.paused = 1+g.IntN(6), g.IntN(8) == 0
+	patch := wire.Patch{Cap: wire.To(m.cap), Paused: wire.To(m.paused)}
+	if g.IntN(3) == 0 {
+		m.order = pick(g, wire.FIFO, wire.Fair)
+		patch.Order = wire.To(m.order)
+	}
+	switch name, limit := pick(g, "1", "m/x"), 1+g.IntN(2); g.IntN(4) {
+	case 0:
+		clear(m.modelCaps)
+		patch.Models.Given = true
+	case 1:
+		delete(m.modelCaps, name)
+		patch.Models = wire.To(map[string]*int{name: nil})
+	default:
+		m.modelCaps[name] = limit
+		patch.Models = wire.To(map[string]*int{name: &limit})
+	}
+	return setCall(patch)
+}
