@@ -1,0 +1,37 @@
+// A capsvc client for the benchmarks: plain HTTP/1.1 and JSON, one connection each.
+import { randomUUID } from "node:crypto";
+import { Client } from "undici";
+
+/** Gives `send(method, path, body)`, which resolves to the answer's text. */
+export function connect(url) {
+  const client = new Client(url);
+  const send = (method, path, body) =>
+    new Promise((resolve, reject) => {
+      let status = 0;
+      let text = "";
+      client.dispatch(
+        { method, path, body: body && JSON.stringify(body) },
+        {
+          onConnect() {},
+          onHeaders: (code) => (status = code),
+          onData: (chunk) => (text += chunk),
+          onComplete: () => (status < 300 ? resolve(text) : reject(new Error(`${path}: ${status} ${text}`))),
+          onError: reject,
+        },
+      );
+    });
+  return Object.assign(send, { close: () => client.destroy() });
+}
+
+/** Gives `withSlot(work)`. `work` may call its argument to keep a renew parked, as the plugin does. */
+export function slots(url, fields) {
+  const send = connect(url);
+  return async (work) => {
+    const ticket = { ...fields, id: randomUUID(), wait_ms: 15_000 };
+    while (JSON.parse(await send("POST", "/v1/acquire", ticket)).state !== "held");
+    await work(async () => {
+      for (;;) await send("POST", "/v1/renew", ticket);
+    });
+    await send("POST", "/v1/release", { pool: ticket.pool, id: ticket.id });
+  };
+}

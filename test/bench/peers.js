@@ -1,0 +1,118 @@
+// capsvc beside its peers: one Redis, two client processes, medians of three rounds.
+// Usage: node test/bench/peers.js [WORKLOAD...]
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { launch, startCapsvc, startRedis, until } from "../support/servers.js";
+import { connect } from "./capsvc.js";
+import { limiters } from "./limiters.js";
+import { chosen, cpuTime, figure, heading, median, now, row } from "./measure.js";
+
+const ROUNDS = 3;
+const WARM_UP_MS = 2000;
+const WINDOW_MS = 4000;
+const KILL_PATIENCE_MS = 20_000;
+
+/** Runs `measure` with fresh servers, and a way to start client processes on one shared cap. */
+async function trial(limiter, cap, measure) {
+  const redis = await startRedis();
+  const processes = [redis];
+  const settings = { limiter, cap, name: randomUUID(), redisPort: redis.port };
+  if (limiter === "capsvc") {
+    const service = await startCapsvc(["--redis", redis.url, "--pool", `${settings.name}=${cap}`]);
+    const send = connect((settings.url = service.url));
+    await until(async () => !JSON.parse(await send("GET", "/slots")).pools[0].recovering, "a new pool's pause to end");
+    await send.close();
+    processes.push(service);
+  }
+  const servers = processes.map(({ pid }) => pid);
+  const client = (work) => {
+    const program = fileURLToPath(new URL("contenders.js", import.meta.url));
+    const started = launch(process.execPath, [program], { stdio: ["ignore", "inherit", "inherit", "ipc"], serialization: "advanced" });
+    started.child.send({ ...settings, ...work });
+    processes.unshift(started);
+    return { ...started, hear: async () => (await once(started.child, "message"))[0] };
+  };
+  try {
+    return await measure(client, servers);
+  } finally {
+    for (const { stop } of processes) await stop();
+  }
+}
+
+/** Gives the turns that began in the window, in order. It throws if they ever exceeded the cap. */
+function contend(limiter, { cap, contenders, hold, pause }) {
+  return trial(limiter, cap, async (client) => {
+    const clients = [1, 2].map(() => client({ contenders: contenders / 2, hold, pause }));
+    const start = now() + WARM_UP_MS;
+    await sleep(WARM_UP_MS + WINDOW_MS + 100);
+    for (const { child } of clients) child.send("report");
+    const turns = (await Promise.all(clients.map(({ hear }) => hear()))).flat().sort((a, b) => a.granted - b.granted);
+    let running = [];
+    for (const turn of turns) {
+      running = [...running.filter(({ released }) => released > turn.granted), turn];
+      if (running.length > cap) throw new Error(`${limiter} ran ${running.length} at once under a cap of ${cap}`);
+    }
+    return turns.filter(({ granted }) => granted >= start && granted < start + WINDOW_MS);
+  });
+}
+
+async function handOff(limiter) {
+  const turns = await contend(limiter, { cap: 1, contenders: 8, hold: 5, pause: 15 });
+  const gaps = turns.slice(1).map((turn, i) => turn.granted - turns[i].released);
+  const overtakers = turns.filter((turn, i) => turns.slice(i + 1).some((later) => later.asked < turn.asked));
+  return [median(gaps), (100 * overtakers.length) / turns.length];
+}
+
+const grantRate = (contenders) => async (limiter) => [(await contend(limiter, { cap: 16, contenders })).length / (WINDOW_MS / 1000)];
+
+const killToGrant = (limiter) =>
+  trial(limiter, 1, async (client) => {
+    const holder = client({ contenders: 1, forever: true });
+    await holder.hear();
+    const granted = client({ contenders: 1, forever: true }).hear();
+    await sleep(1000 + 1000 * Math.random());
+    const killed = now();
+    await holder.stop("SIGKILL");
+    const seconds = ((await Promise.race([granted, sleep(KILL_PATIENCE_MS, Infinity, { ref: false })])) - killed) / 1000;
+    if (seconds < 0) throw new Error(`${limiter} granted a slot that was held`);
+    return [seconds];
+  });
+
+// The window is half of capsvc's lease, so each waiter polls again once in it.
+const idleCPU = (limiter) =>
+  trial(limiter, 1, async (client, servers) => {
+    await client({ contenders: 1, forever: true }).hear();
+    for (let i = 0; i < 2; i++) client({ contenders: 500 });
+    await sleep(4000);
+    const before = cpuTime(...servers);
+    await sleep(15_000);
+    return [(cpuTime(...servers) - before) / 150];
+  });
+
+const workloads = {
+  handoff: { run: handOff, rows: ["hand-off, ms", "grants out of order, %"], ratio: (ours, ...peers) => `${figure(Math.min(...peers) / ours)}x the better` },
+  grants64: { run: grantRate(64), rows: ["grants a second, 64 contenders"], ratio: timesEach },
+  grants1000: { run: grantRate(1000), rows: ["grants a second, 1,000 contenders"], ratio: timesEach },
+  kill: { run: killToGrant, rows: ["`kill -9` to next grant, s"] },
+  idle: { run: idleCPU, rows: ["1,000 idle waiters, servers' CPU, % of a core"] },
+};
+
+function timesEach(ours, ...peers) {
+  return peers.map((theirs) => `${figure(ours / theirs)}x`).join(" and ");
+}
+
+const names = Object.keys(limiters);
+heading("workload", ...names, "capsvc's speed");
+for (const { run, rows, ratio } of chosen(workloads)) {
+  const rounds = names.map(() => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [i, name] of names.entries()) rounds[i].push(await run(name));
+  }
+  rows.forEach((title, r) => {
+    const medians = rounds.map((results) => median(results.map((result) => result[r])));
+    const cells = medians.map((n) => (n === Infinity ? `none in ${KILL_PATIENCE_MS / 1000}` : figure(n)));
+    row(title, ...cells, r === 0 && ratio ? ratio(...medians) : "");
+  });
+}
