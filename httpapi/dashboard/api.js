@@ -61,6 +61,9 @@ async function request(method, path, body) {
   throw new RequestError(answer?.message ?? `Unexpected answer (HTTP ${response.status}).`, response.status);
 }
 
+/** @param {Pool} pool */
+export const hasTraffic = (pool) => pool.held + pool.waiting + pool.recent.length > 0;
+
 /** @returns {Promise<Me>} */
 export const whoAmI = () => request("GET", "/v1/me");
 

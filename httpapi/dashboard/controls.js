@@ -19,12 +19,17 @@ export function controlsView(pool) {
 
   /**
    * @param {Patch} patch
-   * @param {HTMLElement[]} fields
+   * @param {HTMLElement[]} fields The ones that the patch settles.
    */
   function store(patch, ...fields) {
+    const snapshot = pool;
     attempt(parts.refusal, async () => {
-      await patchPool(pool.name, patch).finally(() => edited.delete(order));
+      // A refused order goes back to the pool's. A refused cap stays, to be sent again.
+      const stored = await patchPool(pool.name, patch).finally(() => edited.delete(order));
+      // The next snapshot can be seconds away, and this one is drawn until then.
+      Object.assign(snapshot, { cap: stored.cap, order: stored.order, paused: stored.paused, source: stored.source });
       for (const field of fields) edited.delete(field);
+      update(pool);
     });
   }
 

@@ -40,7 +40,7 @@ export function setText(element, text) {
 
 /**
  * Gives a function that makes the container show a list. An item keeps its element,
- * and so its focus. When the focused item leaves, the container takes the focus.
+ * and so its focus. When the focused item leaves, its refuge takes the focus.
  * @template T
  * @param {HTMLElement} container
  * @param {(item: T, index: number) => string | number} keyOf
@@ -66,9 +66,17 @@ export function keyedList(container, keyOf, create) {
       if (root === next) next = root.nextElementSibling;
       else container.insertBefore(root, next);
     }
-    if (focused !== document.activeElement) (focused.isConnected ? focused : container).focus({ preventScroll: true });
+    const dropped = focused !== document.body && document.activeElement === document.body;
+    if (dropped) (focused.isConnected ? focused : refugeOf(container))?.focus({ preventScroll: true });
   };
 }
+
+/**
+ * The nearest element that can take the focus from something inside it.
+ * @param {Element | null} element
+ * @returns {HTMLElement | null | undefined}
+ */
+export const refugeOf = (element) => element?.closest("[tabindex]");
 
 /**
  * Runs a request, and shows its refusal, if any, in the given element.

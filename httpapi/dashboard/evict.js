@@ -1,6 +1,6 @@
 // Confirms an eviction. The queue moves under the pointer, so the dialog names its ticket.
 import { evict } from "./api.js";
-import { attempt, partsOf, setText } from "./dom.js";
+import { attempt, partsOf, refugeOf, setText } from "./dom.js";
 
 /** @import { Entry } from "./api.js" */
 
@@ -28,7 +28,7 @@ export function askToEvict(pool, { id, user, label }) {
   parts.evictAll.onclick = () => confirm({ user });
 
   // The ticket's button may be gone by the time the dialog hands the focus back.
-  const list = /** @type {HTMLElement | null | undefined} */ (document.activeElement?.closest("ul, ol"));
+  const list = refugeOf(document.activeElement);
   dialog.onclose = () => list?.contains(document.activeElement) || list?.focus({ preventScroll: true });
   dialog.showModal();
 }

@@ -1,4 +1,5 @@
 // Keeps the latest snapshot, and draws it when it changes and as its ages grow.
+import { hasTraffic } from "./api.js";
 import { keyedList, partsOf, setText } from "./dom.js";
 import { follow } from "./feed.js";
 import { History } from "./history.js";
@@ -7,7 +8,7 @@ import { updateSetup } from "./setup.js";
 
 /** @import { Me, Pool } from "./api.js" */
 
-// With more pools than this, cards start closed, and the page reads as a list of them.
+// With more pools than this, cards stay closed until asked, and the page reads as a list of them.
 const mostOpenPools = 6;
 
 const parts = partsOf(document.body);
@@ -26,12 +27,10 @@ const board = {
   me: () => me,
   elapsed: () => Math.max(0, (interruptedAt ?? Date.now()) - updatedAt),
   history: new History(),
+  /** @param {Pool} pool */
+  opensUnasked: (pool) => pools?.length === 1 || (hasTraffic(pool) && Number(pools?.length) <= mostOpenPools),
 };
-const showPools = keyedList(
-  parts.pools,
-  (/** @type {Pool} */ pool) => pool.name,
-  (pool) => poolView(pool, board, Number(pools?.length) <= mostOpenPools),
-);
+const showPools = keyedList(parts.pools, (/** @type {Pool} */ pool) => pool.name, (pool) => poolView(pool, board));
 
 function draw() {
   if (!pools || document.hidden) return;

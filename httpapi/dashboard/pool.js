@@ -13,7 +13,7 @@ import { finishedView, holderView, waiterView } from "./tickets.js";
 
 /**
  * What all cards share.
- * @typedef {{me: () => Me, elapsed: () => number, history: History}} Board
+ * @typedef {{me: () => Me, elapsed: () => number, history: History, opensUnasked: (pool: Pool) => boolean}} Board
  */
 
 const mostFreeTiles = 8;
@@ -21,14 +21,14 @@ const mostFreeTiles = 8;
 /**
  * @param {Pool} pool
  * @param {Board} board
- * @param {boolean} open
  * @returns {View<Pool>}
  */
-export function poolView(pool, board, open) {
+export function poolView(pool, board) {
   const parts = instantiate("pool");
   const card = /** @type {HTMLDetailsElement} */ (parts.root);
   /** @type {View<Pool> | undefined} */
   let body;
+  let toggled = false;
 
   /** @param {Pool} latest */
   function update(latest) {
@@ -39,6 +39,7 @@ export function poolView(pool, board, open) {
     setText(parts.waiting, count(pool.waiting));
     parts.queued.classList.toggle("some", pool.waiting > 0);
     parts.meter.style.setProperty("--share", String(Math.min(pool.held / pool.cap, 1)));
+    if (!toggled && board.opensUnasked(pool)) card.open = true;
     if (!card.open) return;
     if (!body) {
       body = bodyView(pool, board);
@@ -48,8 +49,10 @@ export function poolView(pool, board, open) {
   }
 
   setText(parts.name, pool.name);
-  card.open = open;
-  card.ontoggle = () => update(pool);
+  card.ontoggle = () => {
+    toggled = true;
+    update(pool);
+  };
   return { root: card, update };
 }
 
@@ -132,7 +135,7 @@ function modelView() {
     root: parts.root,
     update({ name, cap, held }) {
       setText(parts.name, name);
-      setText(parts.use, cap ? `${count(held)} of ${count(cap)}` : count(held));
+      setText(parts.use, cap ? `${count(held)} of ${count(cap)}` : `${count(held)} in use`);
     },
   };
 }

@@ -1,5 +1,5 @@
 // The opencode.json entry for this server: shown until there is traffic, then on request.
-import { serviceURL } from "./api.js";
+import { hasTraffic, serviceURL } from "./api.js";
 import { partsOf, setText } from "./dom.js";
 
 /** @import { Me, Pool } from "./api.js" */
@@ -31,7 +31,7 @@ export function updateSetup(me, pools) {
   setText(parts.entry, JSON.stringify({ plugin: [[spec, options]] }, null, 2));
   parts.tokenHint.hidden = !needsToken;
   parts.showSetup.hidden = false;
-  if (!chosen) show(pools.every((pool) => pool.held + pool.waiting + pool.recent.length === 0));
+  if (!chosen) show(!pools.some(hasTraffic));
 }
 
 /** @param {boolean} visible */

@@ -80,12 +80,14 @@ function ticketView(template, context, fill) {
   };
 }
 
+/** @type {Map<string, number>} */
+const hues = new Map();
+
 /**
- * A user's colour. Names that differ in one character land far apart.
+ * A user's colour. Steps of the golden angle keep those of a small team far apart.
  * @param {string} user
  */
 function hueOf(user) {
-  let hue = 0;
-  for (const character of user) hue = (hue + character.charCodeAt(0) * 137) % 360;
-  return hue;
+  if (!hues.has(user)) hues.set(user, (265 + hues.size * 137.5) % 360);
+  return hues.get(user);
 }
