@@ -1,5 +1,32 @@
-VERSION := $(shell sed -n 's/.*"version": "\(.*\)".*/\1/p' plugin/package.json)
+.PHONY: build test lint bench bench-scale release
 
-.PHONY: build
 build:
-	go build -ldflags "-X main.version=$(VERSION)" -o bin/capsvc ./cmd/capsvc
+	go build -ldflags "-X main.version=$$(scripts/version.sh)" -o bin/capsvc ./cmd/capsvc
+
+test: build test/node_modules
+	scripts/with-redis.sh scripts/test.sh
+
+lint: node_modules
+	@unformatted=$$(git ls-files '*.go' | xargs gofmt -l); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	golangci-lint run
+	cd test && golangci-lint run
+	npx eslint .
+	npx tsc -p plugin
+	npx tsc -p test/dashboard
+
+bench: build test/node_modules
+	scripts/with-redis.sh node test/bench/peers.js $(ONLY)
+
+bench-scale: build test/node_modules
+	scripts/with-redis.sh node test/bench/scale.js $(ONLY)
+
+release:
+	scripts/release.sh
+
+node_modules: package-lock.json
+	npm ci
+	touch $@
+
+test/node_modules: test/package-lock.json
+	cd test && npm ci
+	touch $@

@@ -1,0 +1,263 @@
+package httpapi
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"capsvc/internal/redistest"
+	"capsvc/redisgate"
+	"capsvc/wire"
+)
+
+type service struct {
+	t   testing.TB
+	url string
+}
+
+func handler(t testing.TB, redis string, tokens *Tokens) http.Handler {
+	cfg, metrics := redisgate.DefaultConfig(), NewMetrics()
+	cfg.Redis, cfg.Cap, cfg.Recovery, cfg.Observer = redis, 1, 0, metrics
+	gate, err := redisgate.Open(t.Context(), cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { gate.Close() })
+	return New(Config{Gate: gate, Metrics: metrics, Tokens: tokens, Stopping: t.Context().Done()})
+}
+
+func start(t testing.TB, redis string, tokens *Tokens) service {
+	server := httptest.NewServer(handler(t, redis, tokens))
+	t.Cleanup(server.Close)
+	return service{t, server.URL}
+}
+
+// open sends a request such as "POST /path", with headers such as "Name: value".
+func (s service) open(request, body string, headers ...string) *http.Response {
+	s.t.Helper()
+	method, path, _ := strings.Cut(request, " ")
+	r, _ := http.NewRequestWithContext(s.t.Context(), method, s.url+path, strings.NewReader(body))
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		if r.Header.Set(name, value); name == "Host" {
+			r.Host = value
+		}
+	}
+	response, err := http.DefaultClient.Do(r)
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return response
+}
+
+func (s service) send(request, body string, headers ...string) (int, string) {
+	s.t.Helper()
+	response := s.open(request, body, headers...)
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(text)
+}
+
+func (s service) want(code int, part, request, body string, headers ...string) string {
+	s.t.Helper()
+	got, text := s.send(request, body, headers...)
+	if got != code || !strings.Contains(text, part) {
+		s.t.Errorf("%s %.80s %v = %d %s; want %d with %q", request, body, headers, got, text, code, part)
+	}
+	return text
+}
+
+func TestTicketGoesThroughItsStates(t *testing.T) {
+	s := start(t, redisgate.Embedded, nil)
+	s.want(200, `"state":"held"`, "POST /v1/acquire", `{"pool":" Zai ","id":"a"}`)
+	s.want(202, `"reason":"pool_full","position":1,"cap":1,"held":1`, "POST /v1/acquire/", "\ufeff{\"pool\":\"zai\",\"id\":\"b\",\"wait_ms\":20}\r\n")
+	s.want(200, `"user": "anonymous"`, "GET //slots?pool=ZAI", "")
+	s.want(200, `"state":"released"`, "POST /v1/release", `{"pool":"zai","id":"a"}`)
+	s.want(410, `"state":"released"`, "POST /v1/renew", `{"pool":"zai","id":"a"}`)
+	s.want(200, `"lease_ms":30000`, "POST /v1/acquire", `{"pool":"zai","id":"b"}`)
+	s.want(200, `"state":"ended"`, "POST /v1/release", `{"pool":"zai","id":"late"}`)
+	s.want(410, `"state":"ended"`, "POST /v1/acquire", `{"pool":"zai","id":"late"}`)
+}
+
+func TestBadInputNamesTheFixAndChangesNothing(t *testing.T) {
+	s := start(t, redisgate.Embedded, nil)
+	for _, bad := range [][3]string{
+		{"POST /v1/acquire", ``, "must be a JSON object"},
+		{"POST /v1/acquire", `pool=p&id=a`, "its fields are pool, id, user"},
+		{"POST /v1/acquire", `[]`, "must be a JSON object"},
+		{"POST /v1/acquire", `{"pool":"p","id":"a"}{}`, "nothing after it"},
+		{"POST /v1/acquire", `{"id":"a"}`, "pool is required"},
+		{"POST /v1/acquire", `{"pool":"p","id":" "}`, "id is required"},
+		{"POST /v1/acquire", `{"pool":"p","id":1}`, "must be a string"},
+		{"POST /v1/acquire", `{"pool":"p/m","id":"a"}`, "the model in its own field"},
+		{"POST /v1/acquire", `{"pool":"p","id":"a","wait":5}`, "wait_ms"},
+		{"POST /v1/acquire", `{"pool":"p","id":"a","wait_ms":-1}`, "negative"},
+		{"POST /v1/acquire", `{"pool":"p","id":"a","user_cap":1.5}`, "whole number"},
+		{"POST /v1/acquire", `{"pool":"p","id":"a","user_cap":-1}`, "from 1 to"},
+		{"POST /v1/acquire", `{"pool":"p","id":"a","place":-1}`, "earlier answer"},
+		{"POST /v1/renew", `{"pool":"p","id":"a","user":"x\ty"}`, "control characters"},
+		{"POST /v1/renew", `{"pool":"p","id":"a","label":"` + strings.Repeat("x", 257) + `"}`, "shorten it to 256"},
+		{"PATCH /v1/pools/p", `{}`, "at least one of"},
+		{"PATCH /v1/pools/p", `{"cap":0}`, "paused"},
+		{"PATCH /v1/pools/p", `{"cap":3,"order":"random"}`, "fifo or fair"},
+		{"PATCH /v1/pools/p", `{"models":{"m":1,"M":2}}`, "twice"},
+		{"PATCH /v1/pools/p", `{"paused":"yes"}`, "true or false"},
+		{"PATCH /v1/pools/p%2Fm", `{"cap":1}`, "the model in its own field"},
+		{"POST /v1/evict", `{"pool":"p"}`, "either id"},
+		{"GET /slots?limit=lots", ``, "whole number"},
+		{"GET /slots?format=xml", ``, "json or text"},
+		{"GET /v1/events?limit=5000", ``, "from 0 to 1000"},
+	} {
+		s.want(400, bad[2], bad[0], bad[1])
+	}
+	s.want(413, "64 KiB", "POST /v1/acquire", strings.Repeat(" ", maxBody+1))
+	s.want(405, "POST", "GET /v1/acquire", "")
+	s.want(404, "openapi", "GET /v2/acquire", "")
+	s.want(200, `"evicted":0`, "POST /v1/evict", `{"pool":"typo","id":"a"}`)
+	s.want(200, `"pools": []`, "GET /slots?pool=typo", "")
+	s.want(200, `"pools": []`, "GET /slots", "")
+}
+
+func TestOddNamesStayText(t *testing.T) {
+	s := start(t, redistest.Start(t).URL(), nil)
+	s.want(200, "held", "POST /v1/acquire", `{"pool":"}{ 100%","id":"[+","user":"(é","model":"\"","label":"a\u001b[31m\tb\n"}`)
+	s.want(200, `"cap":7`, "PATCH /v1/pools/%7D%7B%20100%25", `{"cap":7}`)
+	var slots wire.Slots
+	if err := json.Unmarshal([]byte(s.want(200, "", "GET /slots", "")), &slots); err != nil {
+		t.Fatal(err)
+	}
+	p := slots.Pools[0]
+	if e := p.Holders[0]; p.Name != "}{ 100%" || p.Cap != 7 || e.ID != "[+" || e.User != "(é" || e.Model != `"` || e.Label != "a [31m b" {
+		t.Errorf("pool = %+v", p)
+	}
+}
+
+func TestWithNoTokenAWebPageCanNeitherDriveNorRead(t *testing.T) {
+	s := start(t, redisgate.Embedded, nil)
+	const ticket = `{"pool":"p","id":"a"}`
+	s.want(403, "another origin", "POST /v1/acquire", ticket, "Origin: https://site.example")
+	s.want(403, "another origin", "POST /v1/acquire", ticket, "Origin: null")
+	s.want(403, "another origin", "POST /v1/acquire", ticket, "Origin: http://127.0.0.1:1", "Sec-Fetch-Site: same-site")
+	s.want(403, "another origin", "GET /slots", "", "Origin: https://site.example")
+	s.want(403, "localhost", "GET /slots", "", "Host: rebound.example")
+	s.want(200, `"pools": []`, "GET /slots", "", "Host: LOCALHOST:7420")
+	s.want(200, "held", "POST /v1/acquire", ticket, "Origin: "+s.url)
+}
+
+func tokensFile(t *testing.T, text string) (*Tokens, string) {
+	path := filepath.Join(t.TempDir(), "tokens")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	tokens, err := LoadTokens("", path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	go tokens.Follow(t.Context())
+	return tokens, path
+}
+
+func bearer(token string) string { return "Authorization: Bearer " + token }
+
+func TestTokenNamesTheUserWhoTouchesOnlyTheirOwn(t *testing.T) {
+	tokens, _ := tokensFile(t, "\ufeff# team\r\n\r\n t1\tone \r\nt2 two # left\r\nt3 lead ADMIN")
+	s := start(t, redisgate.Embedded, tokens)
+	const ticket = `{"pool":"p","id":"a","user":"two"}`
+	for _, path := range []string{"/slots", "/metrics", "/", "/v1/events", "/v1/me"} {
+		s.want(401, "needs a token", "GET "+path, "")
+	}
+	for _, path := range []string{"/healthz", "/readyz", "/openapi.yaml", "/plugin.tgz", PluginPath()} {
+		s.want(200, "", "GET "+path, "", "Host: capsvc.example")
+	}
+	s.want(401, "does not know", "POST /v1/acquire", ticket, bearer("t"))
+	s.want(200, "held", "POST /v1/acquire", ticket, bearer("t1"))
+	s.want(200, `"user": "one"`, "GET /slots", "", "Authorization: Basic OnQy")
+	for _, path := range []string{"acquire", "renew", "release"} {
+		s.want(403, "another user's", "POST /v1/"+path, ticket, bearer("t2"))
+	}
+	s.want(403, "admin", "POST /v1/evict", `{"pool":"p","id":"a"}`, bearer("t1"))
+	s.want(403, "admin", "PATCH /v1/pools/p", `{"cap":9}`, bearer("t1"))
+	s.want(403, "another origin", "PATCH /v1/pools/p", `{"cap":9}`, bearer("t3"), "Sec-Fetch-Site: cross-site")
+	s.want(200, "released", "POST /v1/release", ticket, "Authorization: bearer  t3")
+}
+
+func TestTokensFileIsRereadAndARevokedStreamEnds(t *testing.T) {
+	tokens, path := tokensFile(t, "old one")
+	s := start(t, redisgate.Embedded, tokens)
+	stream := s.open("GET /v1/events", "", bearer("old"))
+	defer stream.Body.Close()
+	if err := os.WriteFile(path, []byte("new one"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := io.ReadAll(stream.Body); err != nil {
+		t.Fatal(err)
+	}
+	s.want(401, "", "GET /slots", "", bearer("old"))
+	s.want(200, "", "GET /slots", "", bearer("new"))
+}
+
+func TestFaultyTokensFileNamesTheLineAndNoToken(t *testing.T) {
+	for text, want := range map[string]string{
+		"SECRET":                   "line 1 must be TOKEN NAME",
+		"\nSECRET first last":      "line 2 must be TOKEN NAME",
+		"SECRET one\nSECRET two":   "lines 1 and 2",
+		"\xff\xfeS\x00E\x00 \x00a": "UTF-16",
+	} {
+		if _, err := parseTokens(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestEventsFollowAnotherReplicaAndRedis(t *testing.T) {
+	redis := redistest.Start(t)
+	a, b := start(t, redis.URL(), nil), start(t, redis.URL(), nil)
+	stream := a.open("GET /v1/events", "")
+	defer time.AfterFunc(time.Minute, func() { stream.Body.Close() }).Stop()
+	lines := bufio.NewScanner(stream.Body)
+	expect := func(part string) {
+		for lines.Scan() {
+			if strings.Contains(lines.Text(), part) {
+				return
+			}
+		}
+		t.Fatalf("no event with %s", part)
+	}
+	expect(`data: {"pools":[]}`)
+	b.want(200, "held", "POST /v1/acquire", `{"pool":"p","id":"a"}`)
+	expect(`"holders":[{"id":"a"`)
+	redis.Kill()
+	expect("event: problem")
+	a.want(503, "redis_unreachable", "GET /readyz", "")
+	a.want(200, "capsvc_redis_up 0", "GET /metrics", "")
+	redis.Restart()
+	expect(`"holders":[]`)
+}
+
+func TestReplicasCountEachEventOnceAndAgreeOnGauges(t *testing.T) {
+	url := redistest.Start(t).URL()
+	a, b := start(t, url, nil), start(t, url, nil)
+	a.want(200, "", "POST /v1/acquire", `{"pool":"p","id":"1"}`)
+	a.want(202, "", "POST /v1/acquire", `{"pool":"p","id":"2"}`)
+	a.want(202, "", "POST /v1/acquire", `{"pool":"p","id":"3"}`)
+	b.want(200, "", "POST /v1/release", `{"pool":"p","id":"1"}`)
+	b.want(200, "", "POST /v1/renew", `{"pool":"p","id":"4"}`)
+	a.want(200, "", "POST /v1/evict", `{"pool":"p","id":"4"}`)
+	for name, want := range map[string][2]int{
+		"grants_total": {1, 1}, "adoptions_total": {0, 1}, "evictions_total": {1, 0}, "lapses_total": {0, 0},
+		"wait_seconds_count": {1, 1}, "hold_seconds_count": {1, 1},
+		"pool_cap": {1, 1}, "pool_held": {1, 1}, "pool_waiting": {1, 1},
+	} {
+		for i, s := range []service{a, b} {
+			s.want(200, fmt.Sprintf("capsvc_%s{pool=\"p\"} %d\n", name, want[i]), "GET /metrics", "")
+		}
+	}
+}

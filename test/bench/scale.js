@@ -1,0 +1,187 @@
+// capsvc at the usual size and at ten times that, each through the interface that users call.
+// Usage: node test/bench/scale.js [WORKLOAD...]
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { get } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import Redis from "ioredis";
+import { capsvcBin, launch, startCapsvc, startRedis, until } from "../support/servers.js";
+import { connect, slots } from "./capsvc.js";
+import { chosen, figure, heading, median, now, quantile, residentMB, row } from "./measure.js";
+
+/** Runs `measure` on a fresh capsvc. Leases are long unless `args` says otherwise, so that queues stay put. */
+async function withService(args, measure) {
+  const server = await startRedis();
+  const service = await startCapsvc(["--redis", server.url, "--recovery=0s", "--lease=1h", "--cap=1", ...args]);
+  const redis = new Redis(server.url);
+  const send = connect(service.url);
+  try {
+    return await measure({ ...service, redis, send });
+  } finally {
+    redis.disconnect();
+    await Promise.all([send.close(), service.stop(), server.stop()]);
+  }
+}
+
+const times = (n, make) => Array.from({ length: n }, (_, i) => make(i));
+const ticket = (i, pool = "p") => ({ pool, id: `ticket-${i}`, user: `user-${i % 1000}`, model: `model-${i % 3}`, label: "project: explore" });
+
+async function fill(url, n, make = ticket) {
+  let next = 0;
+  const filler = async (send) => {
+    while (next < n) await send("POST", "/v1/acquire", make(next++));
+    await send.close();
+  };
+  await Promise.all(times(64, () => filler(connect(url))));
+}
+
+/** Milliseconds that each of `n` runs of `act` took. */
+async function timed(n, act) {
+  const took = [];
+  for (let i = 0; i < n; i++) {
+    const start = now();
+    await act(i);
+    took.push(now() - start);
+  }
+  return took;
+}
+
+/** Grants a second, with 64 contenders for 16 slots, until `enough(grants, ms)`. */
+async function grantRate(url, enough = (_, ms) => ms > 5000) {
+  const start = now();
+  let grants = 0;
+  const contend = async (withSlot) => {
+    while (!enough(grants, now() - start)) await withSlot(() => grants++);
+  };
+  await Promise.all(times(64, () => contend(slots(url, { pool: "busy", user_cap: 16 }))));
+  return (1000 * grants) / (now() - start);
+}
+
+async function queues() {
+  for (const order of ["fifo", "fair"]) {
+    let short;
+    for (const size of [10, 10_000, 100_000]) {
+      const cost = await withService(["--order", order], async ({ url, send }) => {
+        await fill(url, size);
+        const took = [];
+        for (let i = 0; i < 3000; i++) {
+          const { id } = JSON.parse(await send("GET", "/slots?limit=1")).pools[0].holders[0];
+          const start = now();
+          await send("POST", "/v1/acquire", ticket(size + i));
+          await send("POST", "/v1/release", { pool: "p", id });
+          took.push(now() - start);
+        }
+        return median(took);
+      });
+      short ??= cost;
+      row(`acquire and release, ${order}, ${figure(size)} queued`, `${figure(cost)} ms, ${figure(cost / short)}x`);
+    }
+  }
+}
+
+async function parked() {
+  for (const size of [1000, 10_000]) {
+    await withService(["--lease=30s"], async ({ url, send, pid }) => {
+      await send("POST", "/v1/acquire", ticket("holder"));
+      const waiters = times(size, () => connect(url));
+      const poll = async (waiter, i) => {
+        for (;;) await waiter("POST", "/v1/acquire", { ...ticket(i), wait_ms: 15_000 });
+      };
+      for (const [i, waiter] of waiters.entries()) {
+        poll(waiter, i).catch(() => {}); // it ends by being closed; the count below shows any other end
+        if (i % 10 === 0) await sleep(10);
+      }
+      const took = [];
+      let memory = 0;
+      for (const start = now(); now() - start < 20_000; await sleep(10)) {
+        took.push(...(await timed(1, () => send("POST", "/v1/renew", ticket("holder")))));
+        memory = Math.max(memory, residentMB(pid));
+      }
+      const [, count] = (await send("GET", "/metrics")).match(/\ncapsvc_parked_requests (\d+)/);
+      row(`${figure(Number(count))} parked polls`, `${figure(memory)} MB; a renew takes ${figure(median(took))} ms, ${figure(quantile(took, 0.99))} ms at p99`);
+      await Promise.all(waiters.map((waiter) => waiter.close()));
+    });
+  }
+}
+
+// The service is frozen for a whole lease, so that it finds them all lapsed at once.
+async function lapses() {
+  for (const size of [10_000, 100_000]) {
+    await withService([`--lease=${size / 5000 + 3}s`], async ({ url, send, redis, child }) => {
+      await fill(url, size);
+      child.kill("SIGSTOP");
+      await sleep(size / 5 + 3000);
+      await redis.config("SET", "slowlog-log-slower-than", 200, "slowlog-max-len", 100_000);
+      await redis.slowlog("RESET");
+      child.kill("SIGCONT");
+      const [took] = await timed(1, () => until(async () => JSON.parse(await send("GET", "/slots?limit=0")).pools[0].waiting === 0));
+      const longest = Math.max(...(await redis.slowlog("GET", -1)).map(([, , micros]) => micros));
+      row(`${figure(size)} leases lapse together`, `longest script run ${figure(longest / 1000)} ms; all gone in ${figure(took)} ms`);
+    });
+  }
+}
+
+async function watchers() {
+  for (const pools of [10, 100]) {
+    await withService(["--pool=busy=16"], async ({ url, send }) => {
+      await fill(url, pools * 1000, (i) => ticket(i, `pool-${i % pools}`));
+      const reads = {
+        "`/slots`": () => send("GET", "/slots"),
+        "`/metrics`": () => send("GET", "/metrics"),
+        "`capsvc status`": () => execFileSync(capsvcBin, ["status", "--url", url], { maxBuffer: Infinity }),
+      };
+      const cells = [];
+      for (const [name, read] of Object.entries(reads)) cells.push(`${name} ${figure(median(await timed(9, read)))} ms`);
+      row(`${pools} pools of 1,000 waiters`, cells.join(", "));
+
+      const alone = [];
+      const watched = [];
+      for (let round = 0; round < 3; round++) {
+        alone.push(await grantRate(url));
+        const streams = times(50, () => get(`${url}/v1/events?limit=20`, (response) => response.on("error", () => {}).resume()));
+        watched.push(await grantRate(url));
+        for (const stream of streams) stream.destroy();
+      }
+      row("the same, grants a second with 50 dashboards", `${figure(median(watched) / median(alone))}x of the rate with none`);
+    });
+  }
+}
+
+async function embedded() {
+  await withService(["--redis=embedded", "--pool=busy=16"], async ({ url, pid }) => {
+    const before = residentMB(pid);
+    const rate = await grantRate(url, (grants) => grants >= 100_000);
+    row("embedded store, 100,000 grants", `${figure(rate)} a second; ${figure(before)} MB before, ${figure(residentMB(pid))} MB after`);
+  });
+  for (const size of [10, 100, 1000, 10_000]) {
+    await withService(["--redis=embedded"], async ({ url, send }) => {
+      await fill(url, size);
+      const took = await timed(200, async (i) => {
+        await send("POST", "/v1/acquire", ticket(size + i));
+        await send("POST", "/v1/release", { pool: "p", id: `ticket-${i}` });
+      });
+      row(`embedded store, acquire and release, ${figure(size)} queued`, `${figure(median(took))} ms`);
+    });
+  }
+}
+
+async function commands() {
+  const starts = [];
+  for (let i = 0; i < 21; i++) {
+    const start = now();
+    const { child, stop } = launch(capsvcBin, ["--listen=127.0.0.1:0"]);
+    await once(child.stdout, "data");
+    starts.push(now() - start);
+    await stop();
+  }
+  row("start-up, until it listens", `${figure(median(starts))} ms`);
+  await withService([], async ({ url }) => {
+    const bare = median(await timed(51, () => execFileSync("true")));
+    const capped = median(await timed(51, () => execFileSync(capsvcBin, ["run", "--url", url, "--pool", "p", "--", "true"])));
+    row("`capsvc run -- true`", `${figure(capped - bare)} ms more than \`true\``);
+  });
+}
+
+heading("workload", "result");
+for (const workload of chosen({ queues, parked, lapses, watchers, embedded, commands })) await workload();
+process.exit(); // the contenders' connections are still open
