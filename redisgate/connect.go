@@ -10,6 +10,7 @@ import (
 
 	"github.com/alicebob/miniredis/v2"
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
 )
 
 // A connection is a client for whatever Config.Redis names.
@@ -31,7 +32,7 @@ func connect(address string, cluster bool) (connection, error) {
 	// The parsers' own errors quote parts of the URL, and a password with an unescaped
 	// "/", "?" or "#" ends up in any of those parts. So none of their text is passed on.
 	u, err := url.Parse(address)
-	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Host == "" || strings.Contains(address, "#") {
+	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Host == "" || strings.Contains(address, "#") || strings.Contains(u.Path, "@") {
 		return connection{}, errors.New(`--redis must be "embedded" or a URL such as redis://USER:PASSWORD@HOST:6379/0, with special characters in the password percent-encoded`)
 	}
 	conn, err := dial(u, cluster)
@@ -41,7 +42,10 @@ func connect(address string, cluster bool) (connection, error) {
 	return conn, nil
 }
 
+// dial makes the client. Each kind leaves out the two CLIENT commands that go-redis would
+// greet Redis with, so that an ACL user needs neither.
 func dial(u *url.URL, cluster bool) (connection, error) {
+	noNotices := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	switch {
 	case cluster:
 		o, err := redis.ParseClusterURL(u.String())
@@ -49,23 +53,42 @@ func dial(u *url.URL, cluster bool) (connection, error) {
 			return connection{}, err
 		}
 		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
-		o.ClusterStateReloadInterval = time.Second // a dead primary sends no redirection
+		o.DisableIdentity, o.MaintNotificationsConfig = true, noNotices
+		// A dead primary sends no redirection, and a silent one must not hold up the reload.
+		o.ClusterStateReloadInterval, o.ReadTimeout = time.Second, redisTimeout
 		return connection{UniversalClient: redis.NewClusterClient(o)}, nil
 	case u.Query().Has("master_name"):
-		o, err := redis.ParseFailoverURL(u.String())
-		if err != nil {
-			return connection{}, err
-		}
-		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
-		return connection{UniversalClient: redis.NewFailoverClient(o), db: o.DB}, nil
+		return dialSentinels(u)
 	default:
 		o, err := redis.ParseURL(u.String())
 		if err != nil {
 			return connection{}, err
 		}
 		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
+		o.DisableIdentity, o.MaintNotificationsConfig = true, noNotices
 		return connection{UniversalClient: redis.NewClient(o), db: o.DB}, nil
 	}
+}
+
+func dialSentinels(u *url.URL) (connection, error) {
+	o, err := redis.ParseFailoverURL(u.String())
+	if err != nil {
+		return connection{}, err
+	}
+	if o.MasterName == "" || o.ReplicaOnly || o.RouteByLatency || o.RouteRandomly {
+		return connection{}, errors.New("only a named primary can run the script")
+	}
+	// go-redis gives USER:PASSWORD@ to the Sentinels alone.
+	if o.Username == "" && o.Password == "" {
+		o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
+	}
+	o.ContextTimeoutEnabled, o.DialerRetries, o.DisableIdentity = true, 1, true
+	// Asking a Sentinel is part of dialing the primary, and go-redis turns to another only
+	// if the question fails before the dial's own time is up. Otherwise a host that goes
+	// silent with both the primary and that Sentinel on it would be asked for ever.
+	o.Dialer = redis.NewDialer(&redis.Options{DialTimeout: dialTimeout, TLSConfig: o.TLSConfig})
+	o.ReadTimeout, o.MaxRetries, o.DialTimeout = redisTimeout, -1, redisTimeout+dialTimeout
+	return connection{UniversalClient: redis.NewFailoverClient(o), db: o.DB}, nil
 }
 
 func (c connection) Close() error {

@@ -3,10 +3,12 @@ package redistest
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 )
@@ -15,6 +17,8 @@ import (
 type Server struct {
 	Addr string
 	Dir  string
+	// Env is added to the environment at the next Restart.
+	Env []string
 
 	t    testing.TB
 	args []string
@@ -68,6 +72,7 @@ func (s *Server) Restart() {
 	s.t.Helper()
 	s.Kill()
 	cmd := exec.Command(s.args[0], s.args[1:]...)
+	cmd.Env = append(os.Environ(), s.Env...)
 	if err := cmd.Start(); err != nil {
 		s.t.Fatal(err)
 	}
@@ -78,15 +83,27 @@ func (s *Server) Restart() {
 	})
 }
 
-// FreePort returns a loopback port that nothing listens on.
+// givenPorts holds what FreePort has returned, since a stopped server keeps its claim.
+var givenPorts sync.Map
+
+// FreePort returns a loopback port that nothing listens on. It lies below the range from
+// which systems number outgoing connections, so that a server can restart on it.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	var err error
+	for range 100 {
+		port := 10000 + rand.IntN(20000)
+		if _, given := givenPorts.LoadOrStore(port, true); given {
+			continue
+		}
+		var l net.Listener
+		if l, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+			_ = l.Close()
+			return port
+		}
 	}
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
+	t.Fatalf("found no free port: %v", err)
+	return 0
 }
 
 // Until polls a condition, and fails the test if it is still false after 30 seconds.
