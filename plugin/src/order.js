@@ -69,7 +69,8 @@ export class Order {
   turn(parent, child) {
     return new Promise((resolve) => {
       this.expect(parent, child).go = resolve;
-      this.#advance(parent);
+      // The caller must be awaiting by then, or the siblings it lets go would resume before it.
+      queueMicrotask(() => this.#advance(parent));
     });
   }
 

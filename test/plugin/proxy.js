@@ -1,0 +1,51 @@
+// An HTTP proxy in front of capsvc that records calls, and misbehaves on demand.
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+
+/** Serves `handler` on loopback until the test ends, and gives the URL. */
+export async function serve(t, handler) {
+  const server = createServer(handler).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+/**
+ * Starts a proxy that is stopped with the test. Set `meddle(call, response)` to delay a call, or
+ * to answer it and give true. A call is `{verb, body, open}`. `prefix` is stripped from paths.
+ */
+export async function startProxy(t, target, prefix = "") {
+  const proxy = { calls: [], parked: () => proxy.calls.filter((call) => call.open && call.body.wait_ms > 0) };
+  const url = await serve(t, async (request, response) => {
+    const hangUp = new AbortController();
+    try {
+      const body = await text(request);
+      const call = { verb: request.url.split("/").at(-1), body: JSON.parse(body), open: true, at: performance.now() };
+      proxy.calls.push(call);
+      response.on("close", () => {
+        call.open = false;
+        hangUp.abort();
+      });
+      if (!request.url.startsWith(`${prefix}/v1/`)) return response.writeHead(404).end();
+      if (await proxy.meddle?.(call, response)) return;
+      const headers = { authorization: request.headers.authorization ?? "" };
+      const answer = await fetch(target + request.url.slice(prefix.length), { method: "POST", headers, body, signal: hangUp.signal });
+      call.answer = await answer.json();
+      await proxy.beforeAnswer?.(call);
+      call.open = false;
+      response.writeHead(answer.status).end(JSON.stringify(call.answer));
+    } catch {
+      response.destroy();
+    }
+  });
+  proxy.url = url + prefix;
+  return proxy;
+}
+
+/** A `meddle` that cuts each call after `ms`. */
+export const cutAfter = (ms) => (call, response) => void setTimeout(() => (call.cut = call.open) && response.destroy(), ms).unref();
+
+/** A `meddle` that answers every call itself. */
+export const answerWith = (status, body) => (call, response) =>
+  response.writeHead(status).end(typeof body === "string" ? body : JSON.stringify(body));
