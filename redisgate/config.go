@@ -55,6 +55,7 @@ func DefaultConfig() Config {
 const (
 	Granted = "granted"
 	Adopted = "adopted"
+	Cut     = "cut"     // its caller hung up
 	Opened  = "opened"  // this Gate has begun to serve the pool
 	Retired = "retired" // and has stopped, since the pool was idle for long
 )

@@ -19,7 +19,8 @@
 //  3. Every call is safe to repeat. A marker refuses a late Acquire or Renew.
 //  4. Time is Redis's. Acquire and Renew restart a lease; a grant does not.
 //  5. A caller that hangs up while parked has its lease cut to the grace, unless a
-//     newer call for that ticket has come. A draining Gate cuts nothing.
+//     newer call for that ticket has come or another is still parked.
+//     A draining Gate cuts nothing.
 //  6. Renew adopts an unknown or waiting ticket, even above the caps: that work is running.
 //  7. A pool that may have forgotten holders grants nothing while they are adopted.
 //  8. Lowering a cap stops nobody. Raising it grants at once.

@@ -120,7 +120,7 @@ func (m *model) grant() {
 
 func (m *model) advance(ms int64, lostKey bool) {
 	m.now += ms
-	if lostKey || ms > 1000 && len(m.tickets) > 0 {
+	if lostKey || ms > 1000 && (len(m.tickets) > 0 || m.now-ms < m.recovered) {
 		m.recovered = m.now + m.cfg.Recovery.Milliseconds()
 	}
 	m.tickets = slices.DeleteFunc(m.tickets, func(t *modelTicket) bool { return t.lapses <= m.now })

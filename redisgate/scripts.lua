@@ -74,6 +74,7 @@ end
 
 local function last_field(member) return match(member, '.*\t(.*)') end
 
+local function busy() return pool.held + pool.waiting > 0 or pool.recovered end
 local function pool_cap() return pool.stored.cap or flags.cap end
 local function model_cap(model) return pool.stored.models[model] or flags.models[model] end
 
@@ -269,7 +270,9 @@ end
 local function notice_lost_state()
   local replid = flags.embedded_at and '' or match(call('INFO', 'replication'), 'master_replid:(%x+)')
   local lost_key = not record or pool.keys ~= live_keys()
-  if lost_key or pool.replid ~= replid or pool.held + pool.waiting > 0 and now - pool.swept > UNSWEPT_MS then
+  -- A pause counts as having tickets: it is for holders that are yet to be heard from.
+  local unswept = record and busy() and math.abs(now - pool.swept) > UNSWEPT_MS
+  if lost_key or unswept or pool.replid ~= replid then
     -- The embedded store loses a record only by starting empty, so that pause runs from then.
     pool.recovered = (not record and flags.embedded_at or now) + flags.recovery
     pool.epoch, pool.replid, changed = stamp(), replid, true
@@ -320,7 +323,7 @@ end
 -- A long-idle pool keeps only its record, so that its next use pays no pause.
 local function retire()
   local stored = pool.stored
-  if now - pool.changed < RETIRE_MS or pool.held + pool.waiting > 0
+  if now - pool.changed < RETIRE_MS or busy()
     or stored.cap or stored.order or stored.paused or next(stored.models) then
     return false
   end
@@ -476,12 +479,12 @@ end
 -- Acquire, or with adopt, renew. `caller` names this request for cut(). `owner`, unless
 -- empty, is the only user whose ticket it may touch. `mode` is 'park' if the request will
 -- stay parked while it waits, so needs no position, and 'again' for a parked request that
--- looks again: that is no news of its client, so it restarts no lease and undoes no cut.
+-- looks again: that is no news of its client, so it restarts the lease only to undo a cut.
 local function claim(adopt, id, caller, owner, mode, place, user_cap, user, model, label)
   local t = load(id)
   if t then
     if owner ~= '' and owner ~= t.user then return 'refused\towner' end
-    if mode ~= 'again' then
+    if mode ~= 'again' or t.caller == '' then
       t.caller = caller
       save(t)
       start_lease(id)
@@ -521,11 +524,15 @@ function calls.release(id, owner)
   return 'finished\t' .. (reason or 'cancelled')
 end
 
+-- Two replicas can run a client's requests out of order, so that the one it abandoned
+-- looks newest. The event has the live one, which is still parked, undo the cut.
 function calls.cut(id, caller)
   local t = load(id)
   if t and t.caller == caller then
     call('ZADD', LEASES, 'LT', now + flags.grace, id)
-    pool.due = math.min(pool.due, now + flags.grace)
+    pool.due, t.caller = math.min(pool.due, now + flags.grace), ''
+    save(t)
+    emit('cut', id, '')
   end
   return ''
 end
@@ -598,9 +605,7 @@ pool.stamp, pool.swept, pool.keys = format('%d', last_stamp), now, live_keys()
 call('SET', RECORD, cjson.encode(pool))
 
 local version = pool.epoch .. '\t' .. format('%d', pool.rev)
-local activity = budget <= 0 and 'behind'
-  or (pool.held + pool.waiting > 0 or pool.recovered) and 'busy'
-  or retired and 'retired' or 'idle'
+local activity = budget <= 0 and 'behind' or busy() and 'busy' or retired and 'retired' or 'idle'
 reply[1] = version .. (changed and '\t1\t' or '\t0\t') .. format('%d', now_us) .. '\t' .. activity
 reply[2] = concat(events, '\n')
 if changed then call('PUBLISH', flags.channel, flags.name .. '\t' .. version .. '\n' .. reply[2]) end
