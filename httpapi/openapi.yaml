@@ -144,6 +144,7 @@ paths:
         "400": { $ref: "#/components/responses/BadRequest" }
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
+        "429": { $ref: "#/components/responses/Limit" }
         default: { $ref: "#/components/responses/Internal" }
 
   /v1/pools/{name}:
@@ -236,6 +237,29 @@ paths:
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
 
+  /assets/{name}:
+    get:
+      operationId: asset
+      tags: [operating]
+      summary: A file of the dashboard
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: { type: string }
+      responses:
+        "200":
+          description: A script, style sheet or image.
+          content:
+            "*/*": {}
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404":
+          description: "`not_found`: there is no such file."
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+
   /metrics:
     get:
       operationId: metrics
@@ -258,6 +282,7 @@ paths:
       security: []
       responses:
         "200": { $ref: "#/components/responses/OK" }
+        "403": { $ref: "#/components/responses/Forbidden" }
 
   /readyz:
     get:
@@ -267,6 +292,7 @@ paths:
       security: []
       responses:
         "200": { $ref: "#/components/responses/OK" }
+        "403": { $ref: "#/components/responses/Forbidden" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /openapi.yaml:
@@ -281,6 +307,7 @@ paths:
           content:
             application/yaml:
               schema: { type: object }
+        "403": { $ref: "#/components/responses/Forbidden" }
 
   /plugin.tgz:
     get:
@@ -290,6 +317,7 @@ paths:
       security: []
       responses:
         "200": { $ref: "#/components/responses/Package" }
+        "403": { $ref: "#/components/responses/Forbidden" }
 
   /plugin-{tag}.tgz:
     get:
@@ -305,6 +333,7 @@ paths:
           schema: { type: string }
       responses:
         "200": { $ref: "#/components/responses/Package" }
+        "403": { $ref: "#/components/responses/Forbidden" }
 
 components:
   securitySchemes:
@@ -373,14 +402,14 @@ components:
       content: *error
     Forbidden:
       description: |
-        `forbidden`: the call is for admins, the ticket is another user's, a browser wrote from another
+        `forbidden`: the call is for admins, the ticket is another user's, a browser called from another
         origin, or a service with no token was called by a name that is not loopback.
       content: *error
     TooLarge:
       description: "`too_large`: the body is over 64 KiB."
       content: *error
     Limit:
-      description: "`limit`: too many pools, models, or tickets in the pool or of the user. Try again later."
+      description: "`limit`: too many pools, models, event streams, or tickets in the pool or of the user. Try again later."
       content: *error
     Unavailable:
       description: "`redis_unreachable`, or `redis_full` for a new ticket. Try again in a second, and let running work go on."
@@ -492,6 +521,7 @@ components:
     Patch:
       description: An absent field is left alone, and `null` goes back to the flag.
       type: object
+      minProperties: 1
       additionalProperties: false
       properties:
         cap: { type: integer, minimum: 1, maximum: 1000000, nullable: true }

@@ -20,7 +20,7 @@ func (s Slots) WriteText(w io.Writer) error {
 			text.WriteString("\n")
 		}
 		pool.writeSettings(&text)
-		pool.writeTickets(&text)
+		pool.writeTickets(&text, len(s.Pools) == 1)
 		listed += len(pool.Holders) + len(pool.Queue)
 	}
 	if len(s.Pools) == 0 {
@@ -51,14 +51,18 @@ func (p Pool) writeSettings(text *strings.Builder) {
 	}
 }
 
-func (p Pool) writeTickets(text *strings.Builder) {
+func (p Pool) writeTickets(text *strings.Builder, alone bool) {
+	recent := p.Recent
+	if !alone { // One pool's past should not push another's present off the screen.
+		recent = recent[:min(len(recent), 3)]
+	}
 	writeTable(text, "holding", p.Holders, p.Held, []string{"HOLDING", "WAITED"}, func(e Entry) []string {
 		return []string{span(e.HeldMS), span(e.WaitedMS)}
 	})
 	writeTable(text, "waiting", p.Queue, p.Waiting, []string{"WAITING", "#", "BECAUSE"}, func(e Entry) []string {
 		return []string{span(e.WaitedMS), strconv.Itoa(e.Position), Explain(e.Reason)}
 	})
-	writeTable(text, "finished", p.Recent, len(p.Recent), []string{"FINISHED", "HOW", "WAITED", "HELD"}, func(e Entry) []string {
+	writeTable(text, "finished", recent, len(p.Recent), []string{"FINISHED", "HOW", "WAITED", "HELD"}, func(e Entry) []string {
 		return []string{span(e.AgoMS) + " ago", Explain(e.Reason), span(e.WaitedMS), span(e.HeldMS)}
 	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/user"
@@ -46,7 +47,7 @@ func runCommand(args []string) error {
 
 // loginAtHost names the user as the plugin does, so that both count against one user's cap.
 func loginAtHost() string {
-	login := "anonymous" // A container's user may have no name.
+	login := cmp.Or(os.Getenv("USER"), "unknown") // A container's user may have no name.
 	if me, err := user.Current(); err == nil {
 		login = me.Username[strings.LastIndex(me.Username, `\`)+1:] // Windows puts a domain first.
 	}

@@ -1,0 +1,235 @@
+// Package api holds the running service against the /openapi.yaml that it serves.
+package api
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"capsvc/httpapi"
+	"capsvc/internal/redistest"
+	"capsvc/test/harness"
+)
+
+const (
+	admin = "admin-token-0123456789abcdef"
+	ann   = "ann-token-0123456789abcdef"
+	bob   = "bob-token-0123456789abcdef"
+
+	acquire = "POST /v1/acquire"
+	renew   = "POST /v1/renew"
+	release = "POST /v1/release"
+	patch   = "PATCH /v1/pools/{name}"
+	evict   = "POST /v1/evict"
+	slots   = "GET /slots"
+	events  = "GET /v1/events"
+)
+
+func TestTheDocumentedRoutesAreTheServedRoutes(t *testing.T) {
+	// Echo's parameters run to the end of their segment.
+	anyParameter := regexp.MustCompile(`[:{][^/]*`)
+	var documented, served []string
+	for route := range load(t, harness.Start(t)).operations() {
+		documented = append(documented, anyParameter.ReplaceAllString(route, "*"))
+	}
+	for _, route := range httpapi.New(httpapi.Config{}).Routes() {
+		served = append(served, anyParameter.ReplaceAllString(route.Method+" "+route.Path, "*"))
+	}
+	slices.Sort(documented)
+	slices.Sort(served)
+	if diff := cmp.Diff(documented, served); diff != "" {
+		t.Errorf("-documented +served:\n%s", diff)
+	}
+}
+
+func TestEveryAnswerIsDocumentedAndEveryDocumentedAnswerIsGiven(t *testing.T) {
+	tokens := filepath.Join(t.TempDir(), "tokens")
+	if err := os.WriteFile(tokens, []byte(admin+" root admin\n"+ann+" ann\n"+bob+" bob\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	redis := redistest.Start(t)
+	r := load(t, harness.Start(t, "--redis", redis.URL(), "--tokens-file", tokens,
+		"--cap", "2", "--pool", "p/small=1", "--recovery", "0s", "--lease", "10m", "--max-pools", "1"))
+
+	ticketsLives(r)
+	everyRoute(r)
+	badInput(r)
+	limits(r)
+	redis.Kill()
+	for _, route := range []string{acquire, renew, release, patch, evict, slots, "GET /readyz"} {
+		r.expect(503, valid(route))
+	}
+	r.expect(200, valid("GET /metrics"))
+	firstEventIs(r, "event: problem\n", "Error")
+
+	for route, operation := range r.operations() {
+		for status := range operation.Responses.Map() {
+			// The default answer is a 500, which takes a fault in the service.
+			if status != "default" && !r.seen[route+" "+status] {
+				t.Errorf("%s never answered %s", route, status)
+			}
+		}
+	}
+}
+
+// valid is a call that succeeds if nothing else is wrong.
+func valid(route string) call {
+	c := call{route: route, parameter: "p", token: admin}
+	switch route {
+	case acquire, renew, release, evict:
+		c.body = `{"pool":"p","id":"valid"}`
+	case patch:
+		c.body = `{"paused":false}`
+	case "GET /assets/{name}":
+		c.parameter = "index.html"
+	}
+	return c
+}
+
+func ticketsLives(r *reference) {
+	ticket := func(status int, route, token, fields, want string) {
+		r.t.Helper()
+		if body := r.expect(status, call{route: route, token: token, body: `{"pool":"p",` + fields + `}`}); !strings.Contains(body, want) {
+			r.t.Errorf("%s %s: got %s, want %s in it", route, fields, body, want)
+		}
+	}
+	ticket(200, acquire, ann, `"id":"a","user":"x","model":"small","label":"l","user_cap":5,"place":7,"wait_ms":1`, "held")
+	ticket(202, acquire, bob, `"id":"b","model":"small"`, "model_full")
+	ticket(202, acquire, ann, `"id":"c","user_cap":1`, "user_cap")
+	ticket(200, acquire, admin, `"id":"d"`, "held")
+	ticket(202, acquire, admin, `"id":"e"`, "pool_full")
+	ticket(200, renew, ann, `"id":"a"`, "held")
+	ticket(200, renew, bob, `"id":"adopted"`, "over")
+	for _, route := range []string{acquire, renew, release, evict} {
+		ticket(403, route, bob, `"id":"a"`, "forbidden")
+	}
+	r.expect(403, call{route: patch, parameter: "p", token: bob, body: `{"cap":9}`})
+	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":1,"models":{"big":2,"small":null},"order":"fair","paused":true}`})
+	ticket(202, acquire, admin, `"id":"e"`, "paused")
+	ticket(200, release, admin, `"id":"d"`, "released")
+	ticket(200, release, admin, `"id":"e"`, "cancelled")
+	ticket(200, release, admin, `"id":"unknown"`, "cancelled")
+	ticket(200, evict, admin, `"user":"bob"`, "2")
+	ticket(200, evict, admin, `"id":"unknown"`, "0")
+	for _, route := range []string{acquire, renew} {
+		ticket(410, route, admin, `"id":"d"`, "released")
+		ticket(410, route, admin, `"id":"e"`, "cancelled")
+		ticket(410, route, bob, `"id":"b"`, "evicted")
+	}
+	for _, query := range []string{"", "?pool=p&limit=0", "?pool=unused", "?format=json", "?format=text"} {
+		r.expect(200, call{route: slots, token: ann, query: query})
+	}
+	firstEventIs(r, "", "Slots")
+	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":null,"models":null,"order":null,"paused":null}`})
+}
+
+func everyRoute(r *reference) {
+	for route, operation := range r.operations() {
+		c := valid(route)
+		if strings.HasPrefix(route, "GET") {
+			r.expect(200, c)
+		}
+		c.origin = "https://elsewhere.example"
+		r.expect(403, c)
+		c.origin, c.token = "", ""
+		if open := operation.Security != nil && len(*operation.Security) == 0; open {
+			r.expect(200, c)
+		} else {
+			r.expect(401, c)
+		}
+	}
+	r.expect(404, call{route: "GET /assets/{name}", parameter: "missing.js", token: ann})
+}
+
+// badInput checks the document's bounds too: it must refuse what the service refuses.
+func badInput(r *reference) {
+	long := func(field string, n int) string { return fmt.Sprintf(`%q:%q`, field, strings.Repeat("x", n)) }
+	ticket := func(field string) string { return `{"pool":"p","id":"bad",` + field + `}` }
+	badTickets := []string{
+		`{"pool":"p"}`, `{"id":"x"}`, `{"id":"x",` + long("pool", 129) + `}`, `{"pool":"p",` + long("id", 129) + `}`,
+		ticket(long("model", 257)), ticket(long("label", 257)),
+		ticket(`"user_cap":1000001`), ticket(`"user_cap":-1`), ticket(`"wait_ms":-1`), ticket(`"place":-1`),
+	}
+	for route, bodies := range map[string][]string{
+		acquire: badTickets,
+		renew:   badTickets,
+		release: {`{"pool":"p"}`},
+		patch:   {`{}`, `{"cap":0}`, `{"cap":1000001}`, `{"order":"lifo"}`, `{"models":{"m":0}}`, `{"paused":"yes"}`},
+		evict:   {`{"pool":"p"}`, `{"pool":"p","id":"a","user":"ann"}`},
+	} {
+		c := valid(route)
+		for _, c.body = range append(bodies, `{`, ticket(`"unknown":1`)) {
+			r.expect(400, c)
+		}
+		c.body = ticket(long("label", 64<<10))
+		r.expect(413, c)
+	}
+	for _, query := range []string{"?limit=-1", "?limit=1001", "?limit=many"} {
+		r.expect(400, call{route: slots, token: ann, query: query})
+		r.expect(400, call{route: events, token: ann, query: query})
+	}
+	r.expect(400, call{route: slots, token: ann, query: "?format=xml"})
+}
+
+func limits(r *reference) {
+	for _, route := range []string{acquire, renew} {
+		r.expect(429, call{route: route, token: ann, body: `{"pool":"second","id":"x"}`})
+	}
+	r.expect(429, call{route: patch, parameter: "second", token: admin, body: `{"cap":1}`})
+
+	var streams []io.Closer
+	for full := false; !full && len(streams) < 2000; {
+		response := r.open(valid(events))
+		streams, full = append(streams, response.Body), response.StatusCode == 429
+	}
+	r.expect(429, valid(events))
+	for _, stream := range streams {
+		stream.Close()
+	}
+	redistest.Until(r.t, "there is room for a stream", func() bool {
+		response := r.open(valid(events))
+		return response.Body.Close() == nil && response.StatusCode == 200
+	})
+}
+
+// firstEventIs holds a new stream's event, with the given line before its data, to a schema.
+func firstEventIs(r *reference, name, schema string) {
+	r.t.Helper()
+	response := r.open(call{route: events, token: ann, query: "?limit=7"})
+	defer response.Body.Close()
+	stream := bufio.NewReader(response.Body)
+	head := make([]byte, len(name+"data: "))
+	if _, err := io.ReadFull(stream, head); err != nil || string(head) != name+"data: " {
+		r.t.Fatalf("the stream begins %q (%v)", head, err)
+	}
+	var data any
+	if err := json.NewDecoder(stream).Decode(&data); err != nil {
+		r.t.Fatal(err)
+	}
+	if err := r.Components.Schemas[schema].Value.VisitJSON(data); err != nil {
+		r.t.Error(err)
+	}
+}
+
+func TestWhatIsNoRouteGetsTheErrorBody(t *testing.T) {
+	r := load(t, harness.Start(t))
+	for route, status := range map[string]int{"GET /nothing": http.StatusNotFound, "GET /v1/acquire": http.StatusMethodNotAllowed} {
+		response := r.open(call{route: route})
+		var body map[string]any
+		_ = json.NewDecoder(response.Body).Decode(&body)
+		response.Body.Close()
+		if err := r.Components.Schemas["Error"].Value.VisitJSON(body); err != nil || response.StatusCode != status {
+			t.Errorf("%s: got %d with %v, want %d: %v", route, response.StatusCode, body, status, err)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+//go:build unix
+
+package cli
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	"capsvc/internal/redistest"
+	"capsvc/wire"
+)
+
+func TestOnlyAnExplicitHeldIsAGrant(t *testing.T) {
+	for name, answer := range map[string]struct {
+		status int
+		body   string
+	}{
+		"an empty 200":  {200, ""},
+		"a login page":  {200, "<html>"},
+		"other JSON":    {200, `{"ok":true}`},
+		"a proxy's 404": {404, "no backend"},
+		"a redirect":    {302, ""},
+		"a limit":       {429, `{"error":"limit","message":"too many"}`},
+		"a 500 of held": {500, `{"state":"held","lease_ms":30000}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var asked atomic.Int32
+			service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				asked.Add(1)
+				w.Header().Set("Location", "/login")
+				w.WriteHeader(answer.status)
+				_, _ = io.WriteString(w, answer.body)
+			}))
+			t.Cleanup(service.Close)
+			d := deskAt(t, service.URL)
+			job := d.run("echo > ran").says("waiting: ")
+			d.until("it asks again", func() bool { return asked.Load() > 1 })
+			d.equal(d.file("ran"), "")
+			d.must(job.Process.Kill())
+		})
+	}
+}
+
+func TestAWaiterStartsOnceTheServiceIsThere(t *testing.T) {
+	d := newDesk(t)
+	d.service.Kill()
+	d.run("true", "--timeout", "200ms").exits(124)
+	job := d.run("true").says("cannot reach")
+	d.serveAgain()
+	job.exits(0)
+}
+
+func TestACommandCarriesOnThroughAnOutageAndIsCountedAgain(t *testing.T) {
+	d := newDesk(t)
+	job := d.run("echo > up; " + await("go") + "; exit 4")
+	d.untilFile("up")
+	id := d.pool().Holders[0].ID
+	d.service.Kill()
+	job.says("carries on")
+	d.serveAgain()
+	job.says("counted again")
+	d.equal(d.pool().Holders[0].ID, id)
+
+	d.service.Kill()
+	d.write("go", "")
+	job.exits(4)
+}
+
+func TestWaitersKeepTheirOrderWhenRedisForgetsThem(t *testing.T) {
+	redis := redistest.Start(t)
+	d := newDesk(t, "--redis", redis.URL(), "--recovery", "5s")
+	d.take(wire.Ticket{ID: "other"})
+	var jobs []*process
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		jobs = append(jobs, d.run("printf "+name+" >> order").says("position"))
+	}
+	redis.Kill()
+	for _, job := range jobs {
+		job.says("Redis")
+	}
+	redis.Restart()
+	for _, job := range jobs {
+		job.exits(0)
+	}
+	d.equal(d.file("order"), "abcde")
+}
