@@ -82,12 +82,8 @@ func dialSentinels(u *url.URL) (connection, error) {
 	if o.Username == "" && o.Password == "" {
 		o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
 	}
-	o.ContextTimeoutEnabled, o.DialerRetries, o.DisableIdentity = true, 1, true
-	// Asking a Sentinel is part of dialing the primary, and go-redis turns to another only
-	// if the question fails before the dial's own time is up. Otherwise a host that goes
-	// silent with both the primary and that Sentinel on it would be asked for ever.
-	o.Dialer = redis.NewDialer(&redis.Options{DialTimeout: dialTimeout, TLSConfig: o.TLSConfig})
-	o.ReadTimeout, o.MaxRetries, o.DialTimeout = redisTimeout, -1, redisTimeout+dialTimeout
+	o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
+	o.DisableIdentity = true
 	return connection{UniversalClient: redis.NewFailoverClient(o), db: o.DB}, nil
 }
 
