@@ -1,0 +1,96 @@
+package faults
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"capsvc/internal/redistest"
+	"capsvc/test/harness"
+	"capsvc/wire"
+)
+
+func projectFile(t *testing.T, path string) string {
+	text, err := os.ReadFile(filepath.Join(harness.Root(), path))
+	must(t, err)
+	return string(text)
+}
+
+// documentedACL is the command under a heading of docs/failures.md.
+func documentedACL(t *testing.T, heading string) []string {
+	_, section, _ := strings.Cut(projectFile(t, "docs/failures.md"), "### "+heading+"\n")
+	command := regexp.MustCompile(`(?m)^ACL SETUSER .*$`).FindString(section)
+	if command == "" {
+		t.Fatalf("docs/failures.md has no ACL under %q", heading)
+	}
+	return strings.Fields(strings.Replace(command, "PASSWORD", password, 1))
+}
+
+func (s *store) allow(heading string) {
+	var command []any
+	for _, word := range documentedACL(s.t, heading) {
+		command = append(command, word)
+	}
+	s.do(command...)
+}
+
+// deniedNothing also shows the refusals that capsvc gets over, as it does for the index.
+func (s *store) deniedNothing() {
+	s.t.Helper()
+	for _, denial := range s.do("acl", "log").([]any) {
+		s.t.Errorf("%s denied %v", s.Addr, denial)
+	}
+}
+
+func TestTheDocumentedACLIsEnoughAndHasNothingToSpare(t *testing.T) {
+	t.Parallel()
+	redis := manage(t, redistest.Start(t, "--requirepass", "the-admins"), "the-admins")
+	redis.allow("On every server")
+	s := startTeam(t, "--redis", "redis://capsvc:"+escapedPassword+"@"+redis.Addr+"/2").fill("p")
+	redis.do("flushall")
+	s.carriesOn()
+	r := s.replicas[0]
+	if code, body := s.get(r, "/readyz"); code != http.StatusOK {
+		t.Errorf("/readyz got %d %s", code, body)
+	}
+	if code, body := s.post(r, "/v1/evict", wire.Eviction{Pool: "p", User: "t0"}); code != http.StatusOK {
+		t.Errorf("an eviction got %d %s", code, body)
+	}
+	redis.deniedNothing()
+	s.keepsThePassword()
+
+	// Some commands run only after an hour or many thousand tickets, so they are read from the source.
+	needed := []string{"+srem"}
+	for _, call := range regexp.MustCompile(`call\('([A-Z]+)'`).FindAllStringSubmatch(projectFile(t, "redisgate/scripts.lua"), -1) {
+		needed = append(needed, "+"+strings.ToLower(call[1]))
+	}
+	documented := documentedACL(t, "On every server")
+	for _, rule := range needed {
+		if !slices.Contains(documented, rule) {
+			t.Errorf("the documented ACL lacks %s", rule)
+		}
+	}
+	used := redis.client.Info(t.Context(), "commandstats").Val()
+	for _, rule := range documented {
+		if name, is := strings.CutPrefix(rule, "+"); is && !slices.Contains(needed, rule) && !strings.Contains(used, "cmdstat_"+name+":") {
+			t.Errorf("the documented ACL has %s, which is not used", rule)
+		}
+	}
+}
+
+// Redis does not undo the writes that a script made before it failed.
+func TestAPoolHealsFromAScriptThatAnACLStoppedHalfWay(t *testing.T) {
+	t.Parallel()
+	redis := startStore(t)
+	s := startTeam(t, "--redis", redis.URL()).fill("p")
+	redis.do("acl", "setuser", "default", "-lpush")
+	s.clients.Go(s.line[0].release)
+	s.line = s.line[1:]
+	s.until("the release is denied", func() bool { return len(redis.do("acl", "log").([]any)) > 0 })
+	redis.do("acl", "setuser", "default", "+lpush")
+	s.carriesOn()
+}

@@ -1,0 +1,76 @@
+package faults
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+var (
+	// liveKeys exist only while a pool has tickets.
+	liveKeys = []string{"tickets", "leases", "holders", "queue", "lanes", "ready", "users"}
+	poolKeys = append([]string{"record", "markers", "old-markers", "served", "recent"}, liveKeys...)
+)
+
+func keyOf(pool, name string) string { return "capsvc:{" + pool + "}:" + name }
+
+// A footprint is what the replica that never restarts uses at rest.
+type footprint struct {
+	goroutines, files int
+	heapMB            float64
+}
+
+// footprint takes the least of many readings, whose own garbage makes the collector run.
+func (c *chaos) footprint() footprint {
+	c.http.CloseIdleConnections()
+	least := func(name string, readings int) float64 {
+		value := math.Inf(1)
+		for range readings {
+			value = min(value, c.metric(c.replicas[0], name))
+		}
+		return value
+	}
+	return footprint{
+		heapMB:     least("go_memstats_heap_alloc_bytes", 100) / 1e6,
+		goroutines: int(least("go_goroutines", 5)),
+		files:      int(least("process_open_fds", 5)),
+	}
+}
+
+func (c *chaos) returnsTo(before footprint) {
+	// go-redis keeps a few connections, with their buffers, once it has needed them.
+	const spareFiles, spareMB = 8, 2
+	c.until(fmt.Sprintf("the replica is back to %+v", before), func() bool {
+		after := c.footprint()
+		c.t.Logf("replica before %+v, after %+v", before, after)
+		return after.goroutines <= before.goroutines && after.files <= before.files+spareFiles && after.heapMB <= before.heapMB+spareMB
+	})
+	c.until("Redis has no key of a ticket", func() bool {
+		return !slices.ContainsFunc(c.primary.keys("*"), func(key string) bool {
+			return slices.Contains(liveKeys, key[strings.LastIndex(key, ":")+1:])
+		})
+	})
+
+	// One batch of calls may pass the bound on markers before they are rotated.
+	const markers = 25_000 + 128
+	kept := map[string]struct {
+		measure string
+		bound   int64
+	}{
+		"pools": {"scard", int64(len(c.ledgers))}, "record": {"strlen", 1000},
+		"markers": {"hlen", markers}, "old-markers": {"hlen", markers}, "recent": {"llen", 20},
+	}
+	for _, key := range c.primary.keys("*") {
+		k, expected := kept[key[strings.LastIndex(key, ":")+1:]]
+		if !expected {
+			c.t.Errorf("Redis is left with %s", key)
+			continue
+		}
+		size := c.primary.do(k.measure, key).(int64)
+		c.t.Logf("Redis keeps %s: %s %d, %d bytes", key, k.measure, size, c.primary.do("memory", "usage", key))
+		if size > k.bound {
+			c.t.Errorf("%s is past its bound of %d", key, k.bound)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package faults
+
+import (
+	"bytes"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"capsvc/wire"
+)
+
+var outages = map[string]struct{ begin, end func(*store) }{
+	"killed": {func(s *store) { s.Kill() }, func(s *store) { s.Restart() }},
+	"frozen": {(*store).freeze, (*store).thaw},
+}
+
+// promptly allows a few attempts, since a busy machine can only make an answer later.
+func promptly(t *testing.T, what string, attempt func() time.Duration) {
+	var took time.Duration
+	for range 3 {
+		if took = attempt(); took <= 2*time.Second {
+			t.Logf("%s: %v", what, took.Round(time.Millisecond))
+			return
+		}
+	}
+	t.Errorf("%s was answered after %v", what, took)
+}
+
+func wantUnreachable(t *testing.T, what string, code int, body []byte) {
+	if code != http.StatusServiceUnavailable || !bytes.Contains(body, []byte(`"redis_unreachable"`)) {
+		t.Errorf("%s got %d %s", what, code, body)
+	}
+}
+
+func TestCallsGetA503WithinTwoSecondsWhileRedisIsDown(t *testing.T) {
+	t.Parallel()
+	for name, outage := range outages {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			redis := startStore(t)
+			s := startTeam(t, "--redis", redis.URL()).fill("p")
+			outage.begin(redis)
+			s.refusesPromptly()
+			if code, _ := s.get(s.replicas[0], "/healthz"); code != http.StatusOK {
+				t.Errorf("/healthz got %d", code)
+			}
+			if s.metric(s.replicas[0], "capsvc_redis_up") != 0 {
+				t.Error("capsvc_redis_up is not 0")
+			}
+			outage.end(redis)
+			s.carriesOn()
+		})
+	}
+}
+
+// refusesPromptly tries each route that needs Redis, in a pool that no scene uses.
+func (tm *team) refusesPromptly() {
+	ticket := wire.Ticket{Pool: "other", ID: "x", WaitMS: 10_000}
+	var calls sync.WaitGroup
+	for _, call := range []struct {
+		method, path string
+		body         any
+	}{
+		{http.MethodPost, "/v1/acquire", ticket},
+		{http.MethodPost, "/v1/renew", ticket},
+		{http.MethodPost, "/v1/release", ticket},
+		{http.MethodPost, "/v1/evict", wire.Eviction{Pool: "other", ID: "x"}},
+		{http.MethodPatch, "/v1/pools/other", map[string]int{"cap": 1}},
+		{http.MethodGet, "/slots", nil},
+		{http.MethodGet, "/readyz", nil},
+	} {
+		calls.Go(func() {
+			promptly(tm.t, call.path, func() time.Duration {
+				began := time.Now()
+				code, body := tm.request(tm.t.Context(), tm.replicas[0], call.method, call.path, call.body)
+				wantUnreachable(tm.t, call.path, code, body)
+				return time.Since(began)
+			})
+		})
+	}
+	calls.Wait()
+}
+
+func TestAParkedCallGetsA503WithinTwoSecondsOfRedisGoingDown(t *testing.T) {
+	t.Parallel()
+	for name, outage := range outages {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			promptly(t, "a parked renew", func() time.Duration {
+				redis := startStore(t)
+				tm := startTeam(t, "--redis", redis.URL())
+				r, ticket := tm.replicas[0], wire.Ticket{Pool: "p", ID: "x", WaitMS: 15_000}
+				tm.post(r, "/v1/renew", ticket) // adopts it
+				tm.clients.Go(func() {
+					code, body := tm.post(r, "/v1/renew", ticket)
+					wantUnreachable(t, "a parked renew", code, body)
+				})
+				tm.until("it is parked", func() bool { return tm.metric(r, "capsvc_parked_requests") == 1 })
+				outage.begin(redis)
+				began := time.Now()
+				tm.clients.Wait()
+				return time.Since(began)
+			})
+		})
+	}
+}
+
+func TestReplicasStartBeforeRedisDoes(t *testing.T) {
+	t.Parallel()
+	redis := startStore(t)
+	redis.Kill()
+	tm := startTeam(t, "--redis", redis.URL())
+	tm.refusesPromptly()
+	redis.Restart()
+	tm.fill("p").carriesOn()
+}
