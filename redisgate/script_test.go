@@ -15,7 +15,7 @@ import (
 func eachRig(t *testing.T, test func(t *testing.T, r *rig)) {
 	eachStore(t, func(t *testing.T, address string) {
 		cfg := DefaultConfig()
-		cfg.Cap = 1
+		cfg.Cap, cfg.Recovery = 1, 500*time.Millisecond
 		r := newRig(t, address, "p", cfg)
 		r.run()
 		r.now += cfg.Recovery.Milliseconds()
