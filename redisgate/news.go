@@ -1,22 +1,43 @@
 package redisgate
 
-import "strings"
+import (
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
 
 // This file keeps parked calls up with what other replicas do. A message is only a hint
 // to look again, and when one is missing, every parked call of that pool looks again.
 
+const subscriptionSilence = 3 * time.Second
+
 func (g *Gate) listen() {
-	subscription := g.redis.Subscribe(g.ctx, g.channel())
-	defer subscription.Close()
-	messages := subscription.Channel()
 	for {
+		g.subscribe()
 		select {
 		case <-g.ctx.Done():
 			return
-		case message, open := <-messages:
-			if !open {
-				return
-			}
+		case <-time.After(busySweep):
+		}
+	}
+}
+
+// subscribe passes messages on until its connection fails or a ping goes unanswered.
+// PubSub.Channel only sends pings, and would stay with a host that lost power for minutes.
+func (g *Gate) subscribe() {
+	subscription := g.redis.Subscribe(g.ctx, g.channel())
+	defer subscription.Close()
+	defer context.AfterFunc(g.ctx, func() { _ = subscription.Close() })()
+	for pinged := false; ; {
+		received, err := subscription.ReceiveTimeout(g.ctx, subscriptionSilence)
+		if err != nil && (pinged || !os.IsTimeout(err) || subscription.Ping(g.ctx) != nil) {
+			return
+		}
+		pinged = err != nil
+		if message, ok := received.(*redis.Message); ok {
 			first, events, _ := strings.Cut(message.Payload, "\n")
 			header := fields(first)
 			name, v := header.text(), header.version()

@@ -19,6 +19,7 @@ func eachRig(t *testing.T, test func(t *testing.T, r *rig)) {
 		r := newRig(t, address, "p", cfg)
 		r.run()
 		r.now += cfg.Recovery.Milliseconds()
+		r.run()
 		test(t, r)
 	})
 }

@@ -47,10 +47,12 @@ if pool.format ~= FORMAT then
   return redis.error_reply('ERR this pool is stored in format ' .. pool.format .. '; upgrade capsvc to read it')
 end
 
--- A full Redis refuses a script's first write if that could add data, and lets the
--- script finish if it is a removal. Neither of these two changes anything.
-local probe = redis.pcall('ZADD', LEASES, 'XX', '0', '')
-local redis_full = type(probe) == 'table' and match(probe.err, 'OOM')
+-- Redis does not undo a script that fails half way, so the record starts with a space
+-- until this run is complete. That write also tells whether Redis is full. If it is, a
+-- removal, even of nothing, has it allow the writes that follow.
+local interrupted = record and string.sub(record, 1, 1) == ' '
+local begun = redis.pcall('SET', RECORD, interrupted and record or ' ' .. (record or ''), 'XX')
+local redis_full = begun and begun.err and match(begun.err, 'OOM')
 if redis_full then call('ZREM', LEASES, '') end
 
 local last_stamp = tonumber(pool.stamp)
@@ -269,15 +271,15 @@ end
 -- A new epoch tells every replica to register its parked requests again.
 local function notice_lost_state()
   local replid = flags.embedded_at and '' or match(call('INFO', 'replication'), 'master_replid:(%x+)')
-  local lost_key = not record or pool.keys ~= live_keys()
+  local damaged = not record or interrupted or pool.keys ~= live_keys()
   -- A pause counts as having tickets: it is for holders that are yet to be heard from.
   local unswept = record and busy() and math.abs(now - pool.swept) > UNSWEPT_MS
-  if lost_key or unswept or pool.replid ~= replid then
+  if damaged or unswept or pool.replid ~= replid then
     -- The embedded store loses a record only by starting empty, so that pause runs from then.
     pool.recovered = (not record and flags.embedded_at or now) + flags.recovery
     pool.epoch, pool.replid, changed = stamp(), replid, true
   end
-  if lost_key then rebuild() end
+  if damaged then rebuild() end
   if pool.recovered and now >= pool.recovered then pool.recovered, changed = nil, true end
 end
 

@@ -16,6 +16,7 @@ need() { # WHAT-IS-LEFT-OUT PROGRAM...
 need "the gate on real Redis, test/faults, and other cases that need a Redis" "$REDIS_SERVER"
 need "test/dashboard" "${CHROMIUM:-chromium}"
 need "the terminal UI in test/e2e" tmux
+need "the alert rules in test/api" promtool
 need "the manifests in test/deploy" kube-apiserver etcd kubectl docker-compose
 race=-race
 if [ "$(go env CGO_ENABLED)" != 1 ]; then
