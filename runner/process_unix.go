@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -58,12 +59,13 @@ func dieOfInterrupt() {
 }
 
 // stop sends SIGTERM to the command and its descendants, and SIGKILL to those
-// that are left after killAfter.
+// that are left after killAfter. The command hears first, or it could take the death
+// of a child for the end of its work, and exit without cleaning up.
 func stop(cmd *exec.Cmd, killAfter time.Duration) {
 	root := cmd.Process.Pid
-	family := descendants(root, map[int]bool{root: true})
+	family := descendants(root, []int{root})
 	send := func(s syscall.Signal) {
-		for pid := range family {
+		for _, pid := range family {
 			_ = unix.Kill(pid, s)
 		}
 	}
@@ -78,19 +80,21 @@ func stop(cmd *exec.Cmd, killAfter time.Duration) {
 // A process is a row of the system's process table.
 type process struct{ pid, parent, group int }
 
-// descendants returns those of known that still run, the members of root's process
-// group, and everything below them. Carrying known along keeps hold of orphans.
-func descendants(root int, known map[int]bool) map[int]bool {
+// descendants returns those of known that still run, then the members of root's process
+// group and everything below any of them. Carrying known along keeps hold of orphans.
+func descendants(root int, known []int) []int {
 	table, err := processes()
 	if err != nil {
 		return known
 	}
-	family := map[int]bool{}
+	family := slices.DeleteFunc(known, func(pid int) bool {
+		return !slices.ContainsFunc(table, func(p process) bool { return p.pid == pid })
+	})
 	for grew := true; grew; {
 		grew = false
 		for _, p := range table {
-			if !family[p.pid] && (known[p.pid] || p.group == root || family[p.parent]) {
-				family[p.pid], grew = true, true
+			if !slices.Contains(family, p.pid) && (p.group == root || slices.Contains(family, p.parent)) {
+				family, grew = append(family, p.pid), true
 			}
 		}
 	}
