@@ -17,6 +17,16 @@ func TestAKilledReplicaCostsNoSlotAndNoPlace(t *testing.T) {
 	s.carriesOn()
 }
 
+func TestClientsLeaveAReplicaThatHangs(t *testing.T) {
+	t.Parallel()
+	s := startTeam(t, "--redis", startStore(t).URL()).fill("p")
+	must(t, s.replicas[0].Cmd.Process.Signal(syscall.SIGSTOP))
+	time.Sleep(defaultLease + time.Second)
+	must(t, s.replicas[0].Cmd.Process.Signal(syscall.SIGCONT))
+	time.Sleep(2 * defaultGrace) // it wakes to find that its callers have hung up
+	s.carriesOn()
+}
+
 func TestARollingRestartKeepsTheOrder(t *testing.T) {
 	t.Parallel()
 	s := startTeam(t, "--redis", startStore(t).URL()).fill("p")
