@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Lease, RETRY_MS } from "./lease.js";
 import { grantLocally } from "./local.js";
 import { assignRoles, MOST_PARKED } from "./roles.js";
-import { send } from "./service.js";
+import { send, TIMEOUT_MS } from "./service.js";
 import { Ticket } from "./ticket.js";
 
 /** @import { Role } from "./roles.js" */
@@ -109,23 +109,26 @@ export class Keeper {
    * @param {boolean} parked
    */
   async #refresh(lease, parked) {
-    const { line, state } = lease.ticket;
+    const { line, state, uncounted } = lease.ticket;
     const began = performance.now();
     const reply = await this.#count(parked ? "parked" : "brief", lease.refresh(parked));
-    if (reply && state === "waiting") this.#share(line, reply.failure, parked ? performance.now() : began);
+    // A parked call was well until it failed. A brief one has been failing since it began.
+    const failingMs = parked ? 0 : Math.min(performance.now() - began, TIMEOUT_MS);
+    if (reply && (state === "waiting" || uncounted)) this.#share(line, reply.failure, failingMs);
   }
 
   /**
    * Tells all waiters of a line how the last call went, since most of them are not asking.
    * @param {string} line
    * @param {Failure | undefined} failure
-   * @param {number} since
+   * @param {number} failingMs
    */
-  #share(line, failure, since) {
+  #share(line, failure, failingMs) {
+    const last = performance.now();
     for (const ticket of this.#leases.keys()) {
       if (ticket.line !== line || ticket.state !== "waiting") continue;
-      const first = ticket.trouble?.kind === failure?.kind ? ticket.trouble?.since : undefined;
-      ticket.update({ trouble: failure && { ...failure, since: first ?? Math.max(since, ticket.createdAt) } });
+      const first = ticket.trouble?.kind === failure?.kind ? ticket.trouble?.first : undefined;
+      ticket.update({ trouble: failure && { ...failure, last, first: first ?? Math.max(last - failingMs, ticket.createdAt) } });
     }
   }
 

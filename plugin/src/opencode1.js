@@ -12,6 +12,8 @@ import { toast } from "./toast.js";
  * @typedef {{session: {get: Call, abort: Call}, app: {log: Call}, tui: {showToast: Call}}} Client
  * @typedef {{sessionID: string, agent: string, model: {providerID: string, id: string}}} Chat
  * @typedef {{type: string, properties: any}} Event
+ * @typedef {{status: string, metadata?: {sessionId?: string, background?: boolean}}} TaskState
+ * @typedef {{id: string, callID: string, sessionID: string, state: TaskState}} TaskPart
  */
 
 /** Tells a title request from the same session's own, which runs beside it. */
@@ -46,8 +48,10 @@ export async function server({ client, directory }, options) {
       if (aside) headers[ASIDE_HEADER] = aside;
       await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, aside });
     },
-    /** For a provider that does not use fetch, a tool call is the only sign of an answer. @param {{sessionID: string}} input */
-    "tool.execute.before": async ({ sessionID }) => {
+    /** @param {{tool: string, sessionID: string, callID: string}} input */
+    "tool.execute.before": async ({ tool, sessionID, callID }) => {
+      if (tool === "task") gate.order.expect(sessionID, callID);
+      // For a provider that does not use fetch, a tool call is the only sign of an answer.
       if (!streaming.has(sessionID)) gate.answered(sessionID);
     },
     /** @param {{event: Event}} input */
@@ -64,14 +68,28 @@ function follow(gate, { type, properties }) {
   const { sessionID, info, part, status, error } = properties;
   if (type === "session.created" || type === "session.updated") {
     gate.sessions.learn(info.id, { parent: info.parentID ?? null });
-  } else if (type === "message.part.updated" && part.tool === "task" && part.state.metadata?.sessionId) {
-    gate.sessions.learn(part.state.metadata.sessionId, { background: part.state.metadata.background === true });
+  } else if (type === "message.part.updated" && part.tool === "task") {
+    followTask(gate, part);
   } else if (type === "session.error" && error?.name === "MessageAbortedError") {
     gate.end(sessionID, { stopped: true });
   } else if (type === "session.status" && status.type === "idle") {
     gate.end(sessionID);
   } else if (type === "session.deleted") {
     gate.end(info.id, { stopped: true });
+  }
+}
+
+/**
+ * @param {Gate} gate
+ * @param {TaskPart} part
+ */
+function followTask(gate, { id, callID, sessionID, state }) {
+  const child = state.metadata?.sessionId;
+  if (child) gate.sessions.learn(child, { background: state.metadata?.background === true });
+  // The hooks know a slash command's call by the id of its part.
+  for (const call of [callID, id]) {
+    if (child) gate.link(sessionID, call, child);
+    else if (state.status === "error") gate.order.drop(sessionID, call);
   }
 }
 

@@ -8,6 +8,9 @@
  * @typedef {{entries: Entry[], timer?: NodeJS.Timeout}} Siblings
  */
 
+/** Patience is counted in ticks, so it does not run out while a large fan-out keeps opencode busy. */
+const TICKS = 50;
+
 export class Order {
   /** By parent. @type {Map<string, Siblings>} */
   #families = new Map();
@@ -79,11 +82,13 @@ export class Order {
     const siblings = this.#families.get(parent);
     if (!siblings) return;
     while (siblings.entries[0]?.go) siblings.entries.shift()?.go?.();
-    clearTimeout(siblings.timer);
+    clearInterval(siblings.timer);
     if (!siblings.entries.length) return void this.#families.delete(parent);
-    siblings.timer = setTimeout(() => {
+    let ticks = 0;
+    siblings.timer = setInterval(() => {
+      if (++ticks < TICKS) return;
       siblings.entries = siblings.entries.filter((entry) => entry.go);
       this.#advance(parent);
-    }, this.#patienceMs);
+    }, this.#patienceMs / TICKS);
   }
 }

@@ -22,9 +22,12 @@ export function assignRoles(leases) {
   const ahead = new Map();
   /** @type {Map<string, Lease>} */
   const entering = new Map();
+  const uncounted = new Set(leases.filter(({ ticket }) => ticket.uncounted).map(({ ticket }) => ticket.line));
   const ranked = leases.flatMap((lease) => {
     const { state, status, line, model } = lease.ticket;
     if (state === "held") return { lease, rank: -1 };
+    // After an outage, a waiter must not get to a slot before the work that is already running.
+    if (uncounted.has(line)) return [];
     if (!status) {
       // A place is an arrival time, so a pool's new tickets go one after another.
       if (!entering.has(line)) entering.set(line, lease);

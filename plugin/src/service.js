@@ -22,7 +22,7 @@
  */
 
 /** How long an answer may take, beyond the time the call asked to park. */
-const TIMEOUT_MS = 5000;
+export const TIMEOUT_MS = 5000;
 const LOOPBACK = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/;
 
 /** The HTTP status that each state must come with. */

@@ -13,6 +13,8 @@ import { randomUUID } from "node:crypto";
  * @property {number} turn Its order among this process's tickets.
  * @property {number} [place] Its order in capsvc.
  *
+ * @typedef {Failure & {first: number, last: number}} Trouble
+ *
  * @typedef {object} Loss Why a ticket finished without being released.
  * @property {Failure["kind"] | "evicted" | "cancelled"} kind
  * @property {string} [detail]
@@ -25,7 +27,7 @@ export class Ticket {
   state = "waiting";
   /** capsvc's last word on it. @type {Status | undefined} */
   status;
-  /** Why a waiter's pool gives no answer, and since when. @type {(Failure & {since: number}) | undefined} */
+  /** Why a waiter's pool gives no answer, and the first and last time it did not. @type {Trouble | undefined} */
   trouble;
   /** @type {Loss | undefined} */
   loss;
@@ -62,9 +64,14 @@ export class Ticket {
     return !this.settings.url || this.state !== "waiting" || Boolean(this.status ?? this.trouble);
   }
 
-  /** How long a waiter has been cut off from capsvc. */
+  /** Whether it was granted in this process, and capsvc has yet to count it. */
+  get uncounted() {
+    return this.state === "held" && this.status?.state !== "held";
+  }
+
+  /** How long a waiter has been cut off. Only failed calls add to it, so time spent suspended does not. */
   get outageMs() {
-    return this.trouble?.kind === "outage" ? performance.now() - this.trouble.since : 0;
+    return this.trouble?.kind === "outage" ? this.trouble.last - this.trouble.first : 0;
   }
 
   /**

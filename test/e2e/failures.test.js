@@ -186,7 +186,8 @@ onEachLine("failures", (scene) => {
     await app.start("main", fanOut(jobs("a", 300)));
     await pool.reaches(1, 299, 240_000);
     await until(() => proxy.parked().length === 32);
-    await app.idle(await app.start("bystander").then(async (session) => (await request("bystander"), session)));
+    await app.start("bystander");
+    await request("bystander");
     assert.ok(proxy.parked().length <= 32);
     go.open();
     await request("main", 2, 240_000);

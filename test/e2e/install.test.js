@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { latch } from "../plugin/latch.js";
 import { serve } from "../plugin/proxy.js";
-import { runOpencode, scratchDir } from "./opencode.js";
-import { fanOut, jobs, onEachLine, pluginDir } from "./stage.js";
+import { pluginDir, runOpencode, scratchDir } from "./opencode.js";
+import { fanOut, jobs, onEachLine } from "./stage.js";
 
 const forms = {
   "capsvc's own /plugin.tgz": async (url) => `opencode-capsvc@${url}/plugin.tgz`,

@@ -7,6 +7,8 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { freePort, launch, until } from "../support/servers.js";
 
+export const pluginDir = fileURLToPath(new URL("../../plugin", import.meta.url));
+
 const binary = (name) => fileURLToPath(new URL(`../node_modules/${name}/bin/opencode.exe`, import.meta.url));
 const OFF = "AUTOUPDATE MODELS_FETCH FREE_MODELS DEFAULT_PLUGINS LSP_DOWNLOAD CLAUDE_CODE EXTERNAL_SKILLS EMBEDDED_WEB_UI FFF";
 const PASSWORD = "for-tests";
@@ -150,7 +152,7 @@ export function configure(directory, line, { model, providers, plugin, permissio
     snapshot: false,
     lsp: false,
     formatter: false,
-    plugin: [plugin],
+    plugin: plugin && [plugin],
     ...line.config,
   };
   writeFileSync(join(directory, "opencode.json"), JSON.stringify(config));

@@ -64,8 +64,8 @@ onEachLine("launch paths", (scene, line) => {
     model.script("a", { ...fanOut(jobs("g", 4)), linger });
     await (await project({ idleSeconds: 3600 })).start("main", fanOut(["a"]));
     await request("a");
-    // Whether tools start before the end of the stream is up to the provider's SDK.
-    await pool.reaches(1, 4, 4000).catch(() => t.diagnostic("the grandchildren were not started mid-stream"));
+    // With this kind of provider, only 1.19 starts tools while the answer still streams.
+    if (line.name === "1.19") await pool.reaches(1, 4);
     linger.open();
     await request("main", 2);
     assert.deepEqual(model.started(), ["a", ...jobs("g", 4)]);

@@ -1,16 +1,13 @@
 // Sets the stage for a suite: real Redis, capsvc and opencode, shared by its tests.
 // Each test has its own model, pool and project directories.
 import { after, before, describe } from "node:test";
-import { fileURLToPath } from "node:url";
 import { createPool } from "../plugin/pool.js";
 import { hasRedis, startCapsvc, startRedis, until } from "../support/servers.js";
 import { startModel } from "./model.js";
-import { configure, lines, scratchDir, startOpencode } from "./opencode.js";
-
-export const pluginDir = fileURLToPath(new URL("../../plugin", import.meta.url));
+import { configure, lines, pluginDir, scratchDir, startOpencode } from "./opencode.js";
 
 /** So that only the cap under test binds, and a new pool grants at once. */
-export const SERVICE_FLAGS = ["--recovery", "0s", "--user-cap", "1000"];
+const SERVICE_FLAGS = ["--recovery", "0s", "--user-cap", "1000"];
 
 /** Gives "a1" to "aN". */
 export const jobs = (prefix, n) => Array.from({ length: n }, (_, i) => `${prefix}${i + 1}`);

@@ -15,7 +15,6 @@ onEachLine("terminal UI", (scene, line) => {
   test("a fan-out of 30 shows one notice with its place and the reason, and none of it reaches the model", { skip }, async (t) => {
     const { model, pool, capsvc, write, request } = await scene(t, { cap: 1 });
     const free = await pool.occupy(t);
-    await pool.acquire("ahead");
     const asked = latch();
     model.script("main", { ...fanOut(jobs("a", 30)), after: asked });
     const { directory } = write({}, { spec: `opencode-capsvc@${capsvc.url}/plugin.tgz` });
@@ -30,12 +29,16 @@ onEachLine("terminal UI", (scene, line) => {
     tmux("send-keys", "job:main");
     await shows(/job:main/);
     await until(() => (tmux("send-keys", "Enter"), model.of("main").length), "the prompt to be sent");
+    const keepAhead = setInterval(() => pool.acquire("ahead").catch(() => {}), 1000);
+    t.after(() => clearInterval(keepAhead));
     await pool.acquire("ahead");
     asked.open();
-    const screen = await shows(/waiting for \w+: 2nd in line, 1 of 1 slots/);
-    if (process.env.SHOW_SCREEN) t.diagnostic(screen);
+    const askedAt = performance.now();
+    await shows(/waiting for \w+: 2nd in line, 1 of 1 slots/);
     await pool.reaches(1, 31);
-    assert.equal(home.log().match(/capsvc: waiting/g).length, 1);
+    // A long wait is mentioned again every 30 s.
+    const notices = await until(() => home.log().match(/capsvc: waiting/g));
+    assert.ok(notices.length <= 1 + (performance.now() - askedAt) / 30_000, `${notices.length} notices`);
 
     await pool.release("ahead");
     await free();

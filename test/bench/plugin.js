@@ -1,0 +1,70 @@
+// What the plugin adds to a subagent's start and to each later model request.
+// Run it with `node test/bench/plugin.js`, after `make build`.
+import { Gate } from "../../plugin/src/gate.js";
+import { startModel } from "../e2e/model.js";
+import { configure, lines, pluginDir, scratchDir, startOpencode } from "../e2e/opencode.js";
+import { startCapsvc, startRedis, until } from "../support/servers.js";
+
+const CORE_ROUNDS = 2000;
+const OPENCODE_ROUNDS = 40;
+
+function report(what, times) {
+  const at = (share) => times.toSorted((a, b) => a - b)[Math.floor(times.length * share)].toFixed(3).padStart(9);
+  console.log(`${what.padEnd(52)}${at(0.5)}${at(0.95)}`);
+}
+
+/** Times the gate alone, with a free slot. */
+async function core(name, url) {
+  const gate = new Gate();
+  const quiet = async () => {};
+  const lookUp = async (id) => ({ id, parentID: "main" });
+  const project = gate.open({ directory: "bench", options: { url }, lookUp, stop: quiet, log: quiet, toast: quiet });
+  const [first, later] = [[], []];
+  for (let round = 0; round < CORE_ROUNDS; round++) {
+    const session = `child${round}`;
+    for (const times of [first, later]) {
+      const began = performance.now();
+      await gate.admit(project, { session, provider: "bench", model: "m", agent: "worker" });
+      times.push(performance.now() - began);
+      gate.answered(session);
+    }
+    gate.end(session);
+    await new Promise((resolve) => setTimeout(resolve, 2));
+  }
+  await gate.close(project);
+  report(`gate, ${name}: first request`, first);
+  report(`gate, ${name}: later request`, later);
+}
+
+/** Times the gaps between requests at the model, in two opencode processes that take turns. */
+async function opencode(line, url) {
+  const model = await startModel();
+  const sides = [];
+  for (const [name, plugin] of [["no plugin"], ["plugin", [pluginDir, { url }]]]) {
+    const directory = scratchDir("bench");
+    configure(directory, line, { model, providers: ["bench"], plugin });
+    const server = await startOpencode(line);
+    sides.push({ name, server, api: server.open(directory), start: [], later: [] });
+  }
+  for (let round = 0; round < OPENCODE_ROUNDS * 2; round++) {
+    const { api, start, later } = sides[round % 2];
+    const [main, child] = [`main${round}`, `child${round}`];
+    model.script(main, { ms: 0, calls: [{ job: child }] }, { ms: 0 });
+    model.script(child, { ms: 0, calls: [{ shell: "true" }] }, { ms: 0 });
+    await api.prompt(await api.create({ title: "bench" }), `job:${main}`);
+    await until(() => model.of(main)[1]);
+    start.push(model.of(child)[0].at - model.of(main)[0].at);
+    later.push(model.of(child)[1].at - model.of(child)[0].at);
+  }
+  for (const { name, start } of sides) report(`opencode ${line.name}, ${name}: call to first request`, start);
+  for (const { name, later } of sides) report(`opencode ${line.name}, ${name}: one request to the next`, later);
+  await Promise.all([model, ...sides.map((side) => side.server)].map((server) => server.stop()));
+}
+
+const redis = await startRedis();
+const capsvc = await startCapsvc(["--redis", redis.url, "--recovery", "0s"]);
+console.log(`${"milliseconds".padEnd(52)}   median      p95`);
+await core("capsvc on Redis", capsvc.url);
+await core("no url", "");
+for (const line of lines) await opencode(line, capsvc.url);
+await Promise.all([capsvc.stop(), redis.stop()]);
