@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -67,4 +68,20 @@ func TestAWaiterLearnsOfItsGrantWithoutPubSubBeforeItsPollEnds(t *testing.T) {
 			t.Fatalf("the waiter heard after %v", took)
 		}
 	}
+}
+
+func TestAReplicaReplacesASubscriptionThatHasGoneSilent(t *testing.T) {
+	t.Parallel()
+	redis, tm := startStore(t), newTeam(t)
+	p := tm.addBehindProxy(redis.Addr)
+	subscriber := func() string {
+		id, _, _ := strings.Cut(redis.do("client", "list", "type", "pubsub").(string), " ")
+		return id
+	}
+	tm.until("it subscribes", func() bool { return subscriber() != "" })
+	silent := subscriber()
+	p.set(lostNews)
+	tm.until("it drops that connection", func() bool { return subscriber() != silent })
+	p.set(healthy)
+	tm.until("it subscribes again", func() bool { return subscriber() != "" })
 }
