@@ -15,6 +15,7 @@ import { NOTICES, toast } from "./toast.js";
  * @typedef {(request: {sessionID: string}) => Promise<any>} Call
  * @typedef {(name: string, hook: (event: any) => unknown) => Promise<unknown>} Hook
  * @typedef {{type: string, created: number, data: any, location?: {directory: string}}} Event
+ * @typedef {{events: {emit(name: string, data: object): Promise<void>}}} Channel
  *
  * @typedef {object} Context
  * @property {unknown} options
@@ -22,7 +23,7 @@ import { NOTICES, toast } from "./toast.js";
  * @property {{hook: Hook, get: Call, context: Call, interrupt: Call}} session
  * @property {{hook: Hook}} tool
  * @property {{subscribe(): AsyncIterable<Event>}} event
- * @property {{register(definition: object, methods: object): Promise<{events: {emit(name: string, data: object): Promise<void>}}>}} rpc
+ * @property {{register(definition: object, methods: object): Promise<Channel>}} rpc
  */
 
 /** How long a project's subagents outlive an instance that was not shut down, in case another takes over. */
@@ -135,5 +136,6 @@ async function catchUp(gate, context, sessionID) {
  */
 function log(level, message) {
   const file = join(process.env.XDG_DATA_HOME || join(homedir(), ".local/share"), "opencode/log/opencode.log");
-  return appendFile(file, `timestamp=${new Date().toISOString()} level=${level.toUpperCase()} message=${JSON.stringify(message)}\n`);
+  const line = `timestamp=${new Date().toISOString()} level=${level.toUpperCase()} message=${JSON.stringify(message)}`;
+  return appendFile(file, `${line}\n`);
 }

@@ -49,6 +49,7 @@ const allLines = [
       command: (id, name, text) => void call("POST", `/api/session/${id}/command`, { name, text }).catch(() => {}),
       compact: (id) => call("POST", `/api/session/${id}/compact`, {}),
       abort: (id) => call("POST", `/api/session/${id}/interrupt`),
+      reload: () => call("POST", "/api/location/reload"),
       children: async (id) => (await call("GET", `/api/session?parentID=${id}`)).data.map((child) => child.id),
       promote: (id) => call("POST", `/api/session/${id}/background`),
       busy: async () => Object.keys((await call("GET", "/api/session/active")).data),
@@ -87,13 +88,13 @@ export function makeHome(extra = {}) {
   return { env, log: () => readdirSync(logs).map((name) => readFileSync(join(logs, name), "utf8")).join("") };
 }
 
-/** Runs `opencode run` to its end. Gives its exit code, output and log. */
-export async function runOpencode(line, directory, prompt, extraEnv) {
+/** Starts `opencode run`. `exited` gives its exit code and output. */
+export function runOpencode(line, directory, prompt, extraEnv) {
   const home = makeHome({ PWD: directory, ...extraEnv });
   const args = ["run", ...line.standalone, "--title", "a test", prompt];
-  const { child } = launch(line.bin, args, { env: home.env, cwd: directory, stdio: ["ignore", "pipe", "pipe"] });
-  const [[code], ...output] = await Promise.all([once(child, "exit"), text(child.stdout), text(child.stderr)]);
-  return { code, output: output.join(""), log: home.log() };
+  const { child, stop } = launch(line.bin, args, { env: home.env, cwd: directory, stdio: ["ignore", "pipe", "pipe"] });
+  const ends = Promise.all([once(child, "exit"), text(child.stdout), text(child.stderr)]);
+  return { log: home.log, stop, exited: ends.then(([[code], ...output]) => ({ code, output: output.join("") })) };
 }
 
 /** Starts `opencode serve`. `open(directory)` gives the API for a project. */

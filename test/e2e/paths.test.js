@@ -272,21 +272,25 @@ onEachLine("launch paths", (scene, line) => {
     assert.equal(model.peak(everything), 1);
   });
 
-  test("changing the options mid-run loses no subagent and keeps the cap", { skip: line.name !== "2.x" && "1.19 does not reload" }, async (t) => {
-    const { model, pool, project, hold, request } = await scene(t, { cap: 2 });
-    const go = latch();
-    hold(jobs("a", 4), go);
-    const app = await project({ user: "before" });
-    await app.start("main", fanOut(jobs("a", 4)));
-    const before = await pool.reaches(2, 2);
-    app.rewrite({ user: "after" });
-    await until(() => app.notices().some((notice) => notice.includes("as after")));
-    const ids = ({ holders, queue }) => [...holders, ...queue].map((ticket) => ticket.id);
-    assert.deepEqual(ids(await pool.slots()), ids(before));
-    go.open();
-    await request("main", 2);
-    assert.equal(model.started().length, 4);
-    assert.equal(model.peak(), 2);
-    await pool.reaches(0, 0);
-  });
+  // 1.19 never swaps a plugin while sessions run.
+  const swaps = line.name === "1.19" ? {} : { "an edit of its options": (app) => app.rewrite({ user: "edited" }), "a full reload": (app) => app.reload() };
+  for (const [cause, swap] of Object.entries(swaps)) {
+    test(`a swap of the plugin on ${cause} loses no ticket and keeps the cap`, async (t) => {
+      const { model, pool, project, hold, request } = await scene(t, { cap: 2 });
+      const go = latch();
+      hold(jobs("a", 4), go);
+      const app = await project({ user: pool.name });
+      await app.start("main", fanOut(jobs("a", 4)));
+      const before = await pool.reaches(2, 2);
+      await swap(app);
+      await until(() => app.notices().filter((notice) => notice.match(`as (edited|${pool.name})`)).length > 1);
+      const ids = ({ holders, queue }) => [...holders, ...queue].map((ticket) => ticket.id);
+      assert.deepEqual(ids(await pool.slots()), ids(before));
+      go.open();
+      await request("main", 2);
+      assert.equal(model.started().length, 4);
+      assert.equal(model.peak(), 2);
+      await pool.reaches(0, 0);
+    });
+  }
 });
