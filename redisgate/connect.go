@@ -43,7 +43,8 @@ func connect(address string, cluster bool) (connection, error) {
 }
 
 // dial makes the client. Each kind leaves out the two CLIENT commands that go-redis would
-// greet Redis with, so that an ACL user needs neither.
+// greet Redis with, so that an ACL user needs neither, and speaks RESP2, which spares
+// each call a look at the socket for push messages.
 func dial(u *url.URL, cluster bool) (connection, error) {
 	noNotices := &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	switch {
@@ -53,7 +54,7 @@ func dial(u *url.URL, cluster bool) (connection, error) {
 			return connection{}, err
 		}
 		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
-		o.DisableIdentity, o.MaintNotificationsConfig = true, noNotices
+		o.Protocol, o.DisableIdentity, o.MaintNotificationsConfig = 2, true, noNotices
 		// A dead primary sends no redirection, and a silent one must not hold up the reload.
 		o.ClusterStateReloadInterval, o.ReadTimeout = time.Second, redisTimeout
 		return connection{UniversalClient: redis.NewClusterClient(o)}, nil
@@ -65,7 +66,7 @@ func dial(u *url.URL, cluster bool) (connection, error) {
 			return connection{}, err
 		}
 		o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
-		o.DisableIdentity, o.MaintNotificationsConfig = true, noNotices
+		o.Protocol, o.DisableIdentity, o.MaintNotificationsConfig = 2, true, noNotices
 		return connection{UniversalClient: redis.NewClient(o), db: o.DB}, nil
 	}
 }
@@ -83,7 +84,7 @@ func dialSentinels(u *url.URL) (connection, error) {
 		o.Username, o.Password = o.SentinelUsername, o.SentinelPassword
 	}
 	o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
-	o.DisableIdentity = true
+	o.Protocol, o.DisableIdentity = 2, true
 	return connection{UniversalClient: redis.NewFailoverClient(o), db: o.DB}, nil
 }
 

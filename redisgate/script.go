@@ -52,6 +52,8 @@ func (g *Gate) target(pool string) target {
 	}
 	if g.redis.embedded != nil {
 		flags["embedded_at"] = g.opened.UnixMilli()
+	} else if g.cfg.Cluster {
+		flags["cluster"] = true
 	}
 	encoded, _ := json.Marshal(flags) // strings and numbers cannot fail
 	t.flags = string(encoded)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -25,6 +26,9 @@ const (
 	idleClient   = 2 * time.Minute
 	maxHeader    = 32 << 10
 	stopDeadline = 3 * time.Second
+	// The live heap is tiny, so under load Go would collect it every few hundred requests.
+	// A ballast spaces that out; a higher GOGC would also multiply what parked requests hold.
+	ballast = 24 << 20
 )
 
 func serve(args []string) error {
@@ -36,6 +40,7 @@ func serve(args []string) error {
 	logging.Disable() // go-redis logs every failed dial; the gate logs an outage at a readable rate
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	defer runtime.KeepAlive(make([]byte, ballast))
 
 	tokens, err := httpapi.LoadTokens(s.token, s.tokensFile)
 	if err != nil {

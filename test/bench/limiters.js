@@ -3,10 +3,13 @@
 import Bottleneck from "bottleneck";
 import Redis from "ioredis";
 import { Semaphore } from "redis-semaphore";
-import { slots } from "./capsvc.js";
+import { connect, connectBare, slots } from "./capsvc.js";
+
+const capsvc = (open) => async ({ url, name, cap }) => () => slots(open(url), { pool: name, user: `process-${process.pid}`, user_cap: cap });
 
 export const limiters = {
-  capsvc: async ({ url, name, cap }) => () => slots(url, { pool: name, user: `process-${process.pid}`, user_cap: cap }),
+  capsvc: capsvc(connectBare),
+  "capsvc through undici": capsvc(connect),
 
   async bottleneck({ redisPort, name, cap }) {
     const limiter = new Bottleneck({ id: name, maxConcurrent: cap, datastore: "ioredis", clientOptions: { port: redisPort, host: "127.0.0.1" } });

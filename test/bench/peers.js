@@ -19,7 +19,7 @@ async function trial(limiter, cap, measure) {
   const redis = await startRedis();
   const processes = [redis];
   const settings = { limiter, cap, name: randomUUID(), redisPort: redis.port };
-  if (limiter === "capsvc") {
+  if (limiter.startsWith("capsvc")) {
     const service = await startCapsvc(["--redis", redis.url, "--pool", `${settings.name}=${cap}`]);
     const send = connect((settings.url = service.url));
     await until(async () => !JSON.parse(await send("GET", "/slots")).pools[0].recovering, "a new pool's pause to end");
@@ -91,21 +91,19 @@ const idleCPU = (limiter) =>
     return [(cpuTime(...servers) - before) / 150];
   });
 
+// `speed` says how many times as fast capsvc is as the peer that the goal names.
+const overBottleneck = (ours, bottleneck) => ours / bottleneck;
 const workloads = {
-  handoff: { run: handOff, rows: ["hand-off, ms", "grants out of order, %"], ratio: (ours, ...peers) => `${figure(Math.min(...peers) / ours)}x the better` },
-  grants64: { run: grantRate(64), rows: ["grants a second, 64 contenders"], ratio: timesEach },
-  grants1000: { run: grantRate(1000), rows: ["grants a second, 1,000 contenders"], ratio: timesEach },
+  handoff: { run: handOff, rows: ["hand-off, ms", "grants out of order, %"], speed: (ours, ...peers) => Math.min(...peers) / ours },
+  grants64: { run: grantRate(64), rows: ["grants a second, 64 contenders"], speed: overBottleneck },
+  grants1000: { run: grantRate(1000), rows: ["grants a second, 1,000 contenders"], speed: overBottleneck },
   kill: { run: killToGrant, rows: ["`kill -9` to next grant, s"] },
   idle: { run: idleCPU, rows: ["1,000 idle waiters, servers' CPU, % of a core"] },
 };
 
-function timesEach(ours, ...peers) {
-  return peers.map((theirs) => `${figure(ours / theirs)}x`).join(" and ");
-}
-
 const names = Object.keys(limiters);
-heading("workload", ...names, "capsvc's speed");
-for (const { run, rows, ratio } of chosen(workloads)) {
+heading("workload", ...names);
+for (const { run, rows, speed } of chosen(workloads)) {
   const rounds = names.map(() => []);
   for (let round = 0; round < ROUNDS; round++) {
     for (const [i, name] of names.entries()) rounds[i].push(await run(name));
@@ -113,6 +111,7 @@ for (const { run, rows, ratio } of chosen(workloads)) {
   rows.forEach((title, r) => {
     const medians = rounds.map((results) => median(results.map((result) => result[r])));
     const cells = medians.map((n) => (n === Infinity ? `none in ${KILL_PATIENCE_MS / 1000}` : figure(n)));
-    row(title, ...cells, r === 0 && ratio ? ratio(...medians) : "");
+    if (r === 0 && speed) for (const i of [0, 1]) cells[i] += ` (${figure(speed(medians[i], ...medians.slice(2)))}x)`;
+    row(title, ...cells);
   });
 }

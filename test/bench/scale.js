@@ -6,7 +6,7 @@ import { get } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import Redis from "ioredis";
 import { capsvcBin, launch, startCapsvc, startRedis, until } from "../support/servers.js";
-import { connect, slots } from "./capsvc.js";
+import { connect, connectBare, slots } from "./capsvc.js";
 import { chosen, figure, heading, median, now, quantile, residentMB, row } from "./measure.js";
 
 /** Runs `measure` on a fresh capsvc. Leases are long unless `args` says otherwise, so that queues stay put. */
@@ -53,7 +53,7 @@ async function grantRate(url, enough = (_, ms) => ms > 5000) {
   const contend = async (withSlot) => {
     while (!enough(grants, now() - start)) await withSlot(() => grants++);
   };
-  await Promise.all(times(64, () => contend(slots(url, { pool: "busy", user_cap: 16 }))));
+  await Promise.all(times(64, () => contend(slots(connectBare(url), { pool: "busy", user_cap: 16 }))));
   return (1000 * grants) / (now() - start);
 }
 
