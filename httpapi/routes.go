@@ -44,8 +44,6 @@ func (s *server) ticketRoute(call ticketCall, whenFinished int) route {
 	}
 }
 
-func reply(c echo.Context, code int, body any) error { return c.JSONPretty(code, body, "") }
-
 func (s *server) setPool(c echo.Context, _ identity) error {
 	var patch wire.Patch
 	if err := readBody(c, &patch); err != nil {
