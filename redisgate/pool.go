@@ -11,7 +11,7 @@ import (
 const (
 	busySweep = 250 * time.Millisecond
 	idleSweep = 5 * time.Second
-	maxBatch  = 128 // keeps a script run to a few milliseconds
+	maxBatch  = 96 // keeps a script run to a few milliseconds
 )
 
 var errClosed = wire.Errorf(wire.RedisUnreachable, "this replica is shutting down; try again")

@@ -58,7 +58,7 @@ if redis_full then call('ZREM', K.leases, '') end
 local last_stamp = tonumber(pool.stamp)
 local events, finished = {}, {}
 local changed = false -- whether a listing would differ
-local budget = 200    -- for work that no single call bounds; with none left, Go runs us again
+local budget = 64     -- for work that no single call bounds; with none left, Go runs us again
 
 local function stamp()
   last_stamp = last_stamp < now_us and now_us or last_stamp + 1

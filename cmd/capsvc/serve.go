@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -26,9 +27,11 @@ const (
 	idleClient   = 2 * time.Minute
 	maxHeader    = 32 << 10
 	stopDeadline = 3 * time.Second
-	// The live heap is tiny, so under load Go would collect it every few hundred requests.
-	// A ballast spaces that out; a higher GOGC would also multiply what parked requests hold.
-	ballast = 24 << 20
+	// Parked requests are most of the memory, and Go's default would let garbage double it.
+	// With few of them it would collect every few hundred requests. So garbage may grow to
+	// gcPercent of the heap plus a ballast, which is never touched and takes no real memory.
+	gcPercent = 30
+	ballast   = 64 << 20
 )
 
 func serve(args []string) error {
@@ -41,6 +44,7 @@ func serve(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	defer runtime.KeepAlive(make([]byte, ballast))
+	debug.SetGCPercent(gcPercent)
 
 	tokens, err := httpapi.LoadTokens(s.token, s.tokensFile)
 	if err != nil {

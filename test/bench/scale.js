@@ -93,7 +93,7 @@ async function parked() {
       }
       const took = [];
       let memory = 0;
-      for (const start = now(); now() - start < 20_000; await sleep(10)) {
+      for (const start = now(); now() - start < 60_000; await sleep(10)) {
         took.push(...(await timed(1, () => send("POST", "/v1/renew", ticket("holder")))));
         memory = Math.max(memory, residentMB(pid));
       }
