@@ -1,4 +1,4 @@
-.PHONY: build test lint bench bench-scale release
+.PHONY: build test lint bench bench-scale bench-plugin release
 
 build:
 	go build -ldflags "-X main.version=$$(scripts/version.sh)" -o bin/capsvc ./cmd/capsvc
@@ -19,6 +19,9 @@ bench: build test/node_modules
 
 bench-scale: build test/node_modules
 	scripts/with-redis.sh node test/bench/scale.js $(ONLY)
+
+bench-plugin: build test/node_modules
+	scripts/with-redis.sh node test/bench/plugin.js
 
 release:
 	scripts/release.sh

@@ -20,7 +20,7 @@ const (
 	maxStreams    = 1000
 	// A feed rests this many times as long as its last snapshot took, up to maxRest, so
 	// that dashboards take a small share of Redis however large the pools are.
-	restFactor = 30
+	restFactor = 60
 	maxRest    = 3 * time.Second
 )
 

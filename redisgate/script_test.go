@@ -180,3 +180,46 @@ func TestLaterFormatIsRefusedAndLeftAlone(t *testing.T) {
 		}
 	})
 }
+
+// What a release has stored must open in every later one. Add a migration rather than change this.
+func TestFormatOneOpens(t *testing.T) {
+	eachRig(t, func(t *testing.T, r *rig) {
+		const build, early, late = "1799999990000001", "1799999995000000", "1799999996000000"
+		for _, command := range [][]any{
+			{"SET", r.key("record"), `{"format":1,"stored":{"cap":3,"order":"fair","paused":true,"models":{"m":2}},"order":"fair",` +
+				`"epoch":"1799999990000000","build":"` + build + `","stamp":"` + late + `","replid":"","rev":7,"keys":7,"held":1,"waiting":1,` +
+				`"models":{"m":{"held":1,"waiting":1}},"marked":1,"rotated":1800000000000,"changed":1800000000000,` +
+				`"swept":1800000000000,"agreed":1800000000000,"due":1800000020000}`},
+			{"HSET", r.key("tickets"),
+				"a", "held\t" + build + "\t" + early + "\t" + early + "\t" + early + "\t2\tx\tu\tm\tfirst",
+				"b", "waiting\t" + build + "\t" + late + "\t" + late + "\t\t2\tx\tu\tm\tsecond"},
+			{"ZADD", r.key("leases"), 1800000020000, "a", 1800000020000, "b"},
+			{"ZADD", r.key("holders"), 0, "u\ta"},
+			{"ZADD", r.key("queue"), 0, late + late + "\t2\tb"},
+			{"ZADD", r.key("lanes"), 0, "u\tm\t" + late + late + "\t2\tb"},
+			{"ZADD", r.key("ready"), 0, "m\t0000001" + early + late + late + "\t2\tb"},
+			{"HSET", r.key("users"), "u", `[1,1,"` + early + `",{"m":"` + late + late + `\t2\tb"}]`},
+			{"ZADD", r.key("served"), early, "u"},
+			{"HSET", r.key("markers"), "c", "evicted\t1799999999000"},
+			{"LPUSH", r.key("recent"), "evicted\t1799999999000\tc\tu\tm\tthird\t" + early + "\t"},
+		} {
+			if err := r.redis.Do(t.Context(), command...).Err(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		p := r.list()
+		if p.Cap != 3 || p.Order != wire.Fair || !p.Paused || p.Models[0].Cap != 2 ||
+			p.Holders[0].Label != "first" || p.Queue[0].Label != "second" || p.Recent[0].WaitedMS != 4000 {
+			t.Errorf("pool = %+v", p)
+		}
+		r.now += 500
+		r.run(setCall(wire.Patch{Paused: wire.To(false)}))
+		if b, c := r.acquire("b", "u"), r.acquire("c", "u"); b.State != wire.Held || c.Reason != wire.Evicted {
+			t.Errorf("b = %+v, c = %+v", b, c)
+		}
+		r.run(releaseCall("a"), releaseCall("b"))
+		if keys := r.keysInUse(); !slices.Equal(keys, []string{"record", "markers", "served", "recent"}) {
+			t.Errorf("keys = %v", keys)
+		}
+	})
+}

@@ -23,8 +23,8 @@ import (
 
 const (
 	admin = "admin-token-0123456789abcdef"
-	ann   = "ann-token-0123456789abcdef"
-	bob   = "bob-token-0123456789abcdef"
+	dev1  = "dev1-token-0123456789abcdef"
+	dev2  = "dev2-token-0123456789abcdef"
 
 	acquire = "POST /v1/acquire"
 	renew   = "POST /v1/renew"
@@ -54,7 +54,7 @@ func TestTheDocumentedRoutesAreTheServedRoutes(t *testing.T) {
 
 func TestEveryAnswerIsDocumentedAndEveryDocumentedAnswerIsGiven(t *testing.T) {
 	tokens := filepath.Join(t.TempDir(), "tokens")
-	if err := os.WriteFile(tokens, []byte(admin+" root admin\n"+ann+" ann\n"+bob+" bob\n"), 0o600); err != nil {
+	if err := os.WriteFile(tokens, []byte(admin+" root admin\n"+dev1+" dev1\n"+dev2+" dev2\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	redis := redistest.Start(t)
@@ -103,31 +103,31 @@ func ticketsLives(r *reference) {
 			r.t.Errorf("%s %s: got %s, want %s in it", route, fields, body, want)
 		}
 	}
-	ticket(200, acquire, ann, `"id":"a","user":"x","model":"small","label":"l","user_cap":5,"place":7,"wait_ms":1`, "held")
-	ticket(202, acquire, bob, `"id":"b","model":"small"`, "model_full")
-	ticket(202, acquire, ann, `"id":"c","user_cap":1`, "user_cap")
+	ticket(200, acquire, dev1, `"id":"a","user":"x","model":"small","label":"l","user_cap":5,"place":7,"wait_ms":1`, "held")
+	ticket(202, acquire, dev2, `"id":"b","model":"small"`, "model_full")
+	ticket(202, acquire, dev1, `"id":"c","user_cap":1`, "user_cap")
 	ticket(200, acquire, admin, `"id":"d"`, "held")
 	ticket(202, acquire, admin, `"id":"e"`, "pool_full")
-	ticket(200, renew, ann, `"id":"a"`, "held")
-	ticket(200, renew, bob, `"id":"adopted"`, "over")
+	ticket(200, renew, dev1, `"id":"a"`, "held")
+	ticket(200, renew, dev2, `"id":"adopted"`, "over")
 	for _, route := range []string{acquire, renew, release, evict} {
-		ticket(403, route, bob, `"id":"a"`, "forbidden")
+		ticket(403, route, dev2, `"id":"a"`, "forbidden")
 	}
-	r.expect(403, call{route: patch, parameter: "p", token: bob, body: `{"cap":9}`})
+	r.expect(403, call{route: patch, parameter: "p", token: dev2, body: `{"cap":9}`})
 	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":1,"models":{"big":2,"small":null},"order":"fair","paused":true}`})
 	ticket(202, acquire, admin, `"id":"e"`, "paused")
 	ticket(200, release, admin, `"id":"d"`, "released")
 	ticket(200, release, admin, `"id":"e"`, "cancelled")
 	ticket(200, release, admin, `"id":"unknown"`, "cancelled")
-	ticket(200, evict, admin, `"user":"bob"`, "2")
+	ticket(200, evict, admin, `"user":"dev2"`, "2")
 	ticket(200, evict, admin, `"id":"unknown"`, "0")
 	for _, route := range []string{acquire, renew} {
 		ticket(410, route, admin, `"id":"d"`, "released")
 		ticket(410, route, admin, `"id":"e"`, "cancelled")
-		ticket(410, route, bob, `"id":"b"`, "evicted")
+		ticket(410, route, dev2, `"id":"b"`, "evicted")
 	}
 	for _, query := range []string{"", "?pool=p&limit=0", "?pool=unused", "?format=json", "?format=text"} {
-		r.expect(200, call{route: slots, token: ann, query: query})
+		r.expect(200, call{route: slots, token: dev1, query: query})
 	}
 	firstEventIs(r, "", "Slots")
 	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":null,"models":null,"order":null,"paused":null}`})
@@ -148,7 +148,7 @@ func everyRoute(r *reference) {
 			r.expect(401, c)
 		}
 	}
-	r.expect(404, call{route: "GET /assets/{name}", parameter: "missing.js", token: ann})
+	r.expect(404, call{route: "GET /assets/{name}", parameter: "missing.js", token: dev1})
 }
 
 // badInput checks the document's bounds too: it must refuse what the service refuses.
@@ -165,7 +165,7 @@ func badInput(r *reference) {
 		renew:   badTickets,
 		release: {`{"pool":"p"}`},
 		patch:   {`{}`, `{"cap":0}`, `{"cap":1000001}`, `{"order":"lifo"}`, `{"models":{"m":0}}`, `{"paused":"yes"}`},
-		evict:   {`{"pool":"p"}`, `{"pool":"p","id":"a","user":"ann"}`},
+		evict:   {`{"pool":"p"}`, `{"pool":"p","id":"a","user":"dev1"}`},
 	} {
 		c := valid(route)
 		for _, c.body = range append(bodies, `{`, ticket(`"unknown":1`)) {
@@ -175,15 +175,15 @@ func badInput(r *reference) {
 		r.expect(413, c)
 	}
 	for _, query := range []string{"?limit=-1", "?limit=1001", "?limit=many"} {
-		r.expect(400, call{route: slots, token: ann, query: query})
-		r.expect(400, call{route: events, token: ann, query: query})
+		r.expect(400, call{route: slots, token: dev1, query: query})
+		r.expect(400, call{route: events, token: dev1, query: query})
 	}
-	r.expect(400, call{route: slots, token: ann, query: "?format=xml"})
+	r.expect(400, call{route: slots, token: dev1, query: "?format=xml"})
 }
 
 func limits(r *reference) {
 	for _, route := range []string{acquire, renew} {
-		r.expect(429, call{route: route, token: ann, body: `{"pool":"second","id":"x"}`})
+		r.expect(429, call{route: route, token: dev1, body: `{"pool":"second","id":"x"}`})
 	}
 	r.expect(429, call{route: patch, parameter: "second", token: admin, body: `{"cap":1}`})
 
@@ -205,7 +205,7 @@ func limits(r *reference) {
 // firstEventIs holds a new stream's event, with the given line before its data, to a schema.
 func firstEventIs(r *reference, name, schema string) {
 	r.t.Helper()
-	response := r.open(call{route: events, token: ann, query: "?limit=7"})
+	response := r.open(call{route: events, token: dev1, query: "?limit=7"})
 	defer response.Body.Close()
 	stream := bufio.NewReader(response.Body)
 	head := make([]byte, len(name+"data: "))

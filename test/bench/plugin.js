@@ -1,17 +1,14 @@
 // What the plugin adds to a subagent's start and to each later model request.
-// Run it with `node test/bench/plugin.js`, after `make build`.
 import { Gate } from "../../plugin/src/gate.js";
 import { startModel } from "../e2e/model.js";
 import { configure, lines, pluginDir, scratchDir, startOpencode } from "../e2e/opencode.js";
 import { startCapsvc, startRedis, until } from "../support/servers.js";
+import { figure, heading, median, quantile, row } from "./measure.js";
 
 const CORE_ROUNDS = 2000;
 const OPENCODE_ROUNDS = 40;
 
-function report(what, times) {
-  const at = (share) => times.toSorted((a, b) => a - b)[Math.floor(times.length * share)].toFixed(3).padStart(9);
-  console.log(`${what.padEnd(52)}${at(0.5)}${at(0.95)}`);
-}
+const report = (what, times) => row(what, figure(median(times)), figure(quantile(times, 0.95)));
 
 /** Times the gate alone, with a free slot. */
 async function core(name, url) {
@@ -63,7 +60,7 @@ async function opencode(line, url) {
 
 const redis = await startRedis();
 const capsvc = await startCapsvc(["--redis", redis.url, "--recovery", "0s"]);
-console.log(`${"milliseconds".padEnd(52)}   median      p95`);
+heading("milliseconds", "median", "p95");
 await core("capsvc on Redis", capsvc.url);
 await core("no url", "");
 for (const line of lines) await opencode(line, capsvc.url);

@@ -19,11 +19,11 @@ func TestStatusSaysWhoHoldsWhoWaitsAndWhy(t *testing.T) {
 	d := newDesk(t, "--pool", "p=2", "--pool", "p/glm-5=1")
 	d.capsvc("status").exits(0)
 	longID := strings.Repeat("0123456789", 12)
-	d.take(wire.Ticket{ID: "done", User: "dee"})
+	d.take(wire.Ticket{ID: "done", User: "dev4"})
 	d.give("done")
-	d.take(wire.Ticket{ID: longID, User: "ann", Model: "glm-5", Label: "shop/explore"})
-	d.take(wire.Ticket{ID: "w1", User: "bob", Model: "glm-5"})
-	d.take(wire.Ticket{ID: "w2", User: "ann", UserCap: 1})
+	d.take(wire.Ticket{ID: longID, User: "dev1", Model: "glm-5", Label: "shop/explore"})
+	d.take(wire.Ticket{ID: "w1", User: "dev2", Model: "glm-5"})
+	d.take(wire.Ticket{ID: "w2", User: "dev1", UserCap: 1})
 	d.capsvc("status").exits(0).prints("p: 1 of 2 held, 2 waiting", "cap 2 (flag)", "model glm-5: cap 1 (flag)", longID, "shop/explore",
 		"the model is at its cap", "the user is at their cap", "released", "capsvc evict")
 	d.capsvc("status", "--pool", "P", "--limit", "1").exits(0).prints("and 1 more waiting")
@@ -89,13 +89,13 @@ func TestAPausedPoolStartsNothingUntilResumed(t *testing.T) {
 
 func TestEvictEndsATicketOrAUser(t *testing.T) {
 	d := newDesk(t)
-	for i, user := range []string{"ann", "bob", "bob", "cy"} {
+	for i, user := range []string{"dev1", "dev2", "dev2", "dev3"} {
 		d.take(wire.Ticket{ID: fmt.Sprint(i), User: user})
 	}
 	d.capsvc("evict", "p", "0").exits(0).prints("evicted 1")
-	d.capsvc("evict", "p", "--user", "bob").exits(0).prints("evicted 2")
+	d.capsvc("evict", "p", "--user", "dev2").exits(0).prints("evicted 2")
 	d.capsvc("evict", "--pool", "p", "--id", "0").exits(1).says("no such ticket")
-	d.equal(d.pool().Holders[0].User, "cy")
+	d.equal(d.pool().Holders[0].User, "dev3")
 }
 
 func TestMistakenArgumentsNameTheFix(t *testing.T) {
@@ -108,7 +108,7 @@ func TestMistakenArgumentsNameTheFix(t *testing.T) {
 		"set p --model glm":                  "NAME=N",
 		"pause p q":                          `"q"`,
 		"evict p":                            "--user",
-		"evict p id --user ann":              "--user",
+		"evict p id --user dev1":             "--user",
 		"run true":                           "--pool",
 		"run --pool p":                       "COMMAND",
 		"run --pool p --timeout 30 -- true":  "30s",

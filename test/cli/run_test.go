@@ -106,8 +106,8 @@ func TestAWaiterThatGivesUpLeavesTheQueueAndNeverRuns(t *testing.T) {
 	job.exits(128 + 15)
 	d.equal(d.pool().Waiting, 0)
 
-	job = d.run("echo > ran", "--user", "ann").says("position 1")
-	d.capsvc("evict", "p", "--user", "ann").exits(0)
+	job = d.run("echo > ran", "--user", "dev1").says("position 1")
+	d.capsvc("evict", "p", "--user", "dev1").exits(0)
 	job.exits(143).says("evicted")
 	d.equal(d.file("ran"), "")
 }

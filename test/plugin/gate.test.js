@@ -18,11 +18,11 @@ test("a holder's later requests need no call to capsvc", async (t) => {
 });
 
 test("only pool, model, user and a label leave the machine, cut to the service's limits", async (t) => {
-  const { pool, proxy, ask } = await setup(t, { options: { user: `ann\t${"é".repeat(200)}`, max: 3 } });
+  const { pool, proxy, ask } = await setup(t, { options: { user: `dev1\t${"é".repeat(200)}`, max: 3 } });
   await ask("main/a", { agent: `wor\nker${"🙂".repeat(100)}`, model: "m".repeat(300) });
   const { id, ...sent } = proxy.calls[0].body;
   const label = `shop: wor ker${"🙂".repeat(60)}`;
-  assert.deepEqual(sent, { pool: pool.name, user: `ann ${"é".repeat(62)}`, model: "m".repeat(256), label, user_cap: 3, wait_ms: 0 });
+  assert.deepEqual(sent, { pool: pool.name, user: `dev1 ${"é".repeat(62)}`, model: "m".repeat(256), label, user_cap: 3, wait_ms: 0 });
   assert.match(id, /^[0-9a-f-]{36}$/);
 });
 

@@ -15,19 +15,19 @@ test("each option has a twin in the environment, read as people type it", () => 
     CAPSVC_URL: " HTTPS://Caps.example/team// \r",
     CAPSVC_TOKEN: "secret\r\n",
     OPENCODE_SUBAGENT_MAX: " 3\r",
-    CAPSVC_USER: " ann ",
+    CAPSVC_USER: " dev1 ",
     CAPSVC_COUNT: "ALL",
     CAPSVC_IDLE_SECONDS: "1.5",
     CAPSVC_WHEN_UNREACHABLE: " Local",
   };
   const { url, token, max, user, countAll, idleMs, fallBack, problem } = readSettings({}, env);
-  assert.deepEqual([url, token, max, user], ["https://caps.example/team", "secret", 3, "ann"]);
+  assert.deepEqual([url, token, max, user], ["https://caps.example/team", "secret", 3, "dev1"]);
   assert.deepEqual([countAll, idleMs, fallBack, problem], [true, 1500, true, undefined]);
 });
 
 test("an option wins over its twin, unless it is blank", () => {
-  const { max, user } = readSettings({ max: 5, user: "" }, { OPENCODE_SUBAGENT_MAX: "1", CAPSVC_USER: "ann" });
-  assert.deepEqual([max, user], [5, "ann"]);
+  const { max, user } = readSettings({ max: 5, user: "" }, { OPENCODE_SUBAGENT_MAX: "1", CAPSVC_USER: "dev1" });
+  assert.deepEqual([max, user], [5, "dev1"]);
 });
 
 test("a max that is not a whole number from 1 up counts as unset, and is reported", () => {
@@ -41,7 +41,7 @@ test("a max that is not a whole number from 1 up counts as unset, and is reporte
 test("an unusable option is named with its fix, and its value is not quoted", () => {
   const cases = [
     [{ url: "localhost:7420" }, /set url .* http:\/\//],
-    [{ url: "https://ann:hunter2@caps.example" }, /no password/],
+    [{ url: "https://dev1:hunter2@caps.example" }, /no password/],
     [{ token: "hunter2\nhunter2" }, /set token .* one line/],
     [{ count: "hunter2" }, /"subagents" or "all"/],
     [{ whenUnreachable: "hunter2" }, /"wait" or "local"/],
