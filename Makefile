@@ -30,6 +30,7 @@ node_modules: package-lock.json
 	npm ci
 	touch $@
 
+# Not `npm ci`: that refuses a lock file that lacks one of opencode's optional platform builds.
 test/node_modules: test/package-lock.json
-	cd test && npm ci
+	cd test && npm install --no-save
 	touch $@
