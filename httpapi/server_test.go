@@ -168,7 +168,7 @@ func tokensFile(t *testing.T, text string) (*Tokens, string) {
 func bearer(token string) string { return "Authorization: Bearer " + token }
 
 func TestTokenNamesTheUserWhoTouchesOnlyTheirOwn(t *testing.T) {
-	tokens, _ := tokensFile(t, "\ufeff# team\r\n\r\n t1\tone \r\nt2 two # left\r\nt3 lead ADMIN")
+	tokens, _ := tokensFile(t, "\ufeff# team\r\n\r\n t1\tone \r\nt2 two # left\rt3 lead ADMIN")
 	s := start(t, redisgate.Embedded, tokens)
 	const ticket = `{"pool":"p","id":"a","user":"two"}`
 	for _, path := range []string{"/slots", "/metrics", "/", "/v1/events", "/v1/me"} {

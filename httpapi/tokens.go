@@ -119,7 +119,8 @@ func parseTokens(text string) ([]credential, error) {
 	}
 	var credentials []credential
 	lineOf := map[string]int{}
-	for i, line := range strings.Split(strings.TrimPrefix(text, byteOrderMark), "\n") {
+	text = strings.NewReplacer(byteOrderMark, "", "\r\n", "\n", "\r", "\n").Replace(text)
+	for i, line := range strings.Split(text, "\n") {
 		words := strings.Fields(line)
 		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
 			words = words[:comment]

@@ -13,7 +13,7 @@ need() { # WHAT-IS-LEFT-OUT PROGRAM...
     }
   done
 }
-need "the gate on real Redis, test/faults, and other cases that need a Redis" "$REDIS_SERVER"
+need "test/e2e, test/faults, and each other case that needs a real Redis" "$REDIS_SERVER"
 need "test/dashboard" "${CHROMIUM:-chromium}"
 need "the terminal UI in test/e2e" tmux
 need "the alert rules in test/api" promtool
