@@ -70,7 +70,7 @@ func TestTheDocumentedACLIsEnoughAndHasNothingToSpare(t *testing.T) {
 	}
 	documented := documentedACL(t, "On every server")
 	for _, rule := range needed {
-		if !slices.Contains(documented, rule) {
+		if !slices.ContainsFunc(documented, func(given string) bool { return given == rule || strings.HasPrefix(given, rule+"|") }) {
 			t.Errorf("the documented ACL lacks %s", rule)
 		}
 	}
