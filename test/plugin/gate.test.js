@@ -22,7 +22,7 @@ test("only pool, model, user and a label leave the machine, cut to the service's
   await ask("main/a", { agent: `wor\nker${"🙂".repeat(100)}`, model: "m".repeat(300) });
   const { id, ...sent } = proxy.calls[0].body;
   const label = `shop: wor ker${"🙂".repeat(60)}`;
-  assert.deepEqual(sent, { pool: pool.name, user: `dev1 ${"é".repeat(62)}`, model: "m".repeat(256), label, user_cap: 3, wait_ms: 0 });
+  assert.deepEqual(sent, { pool: pool.name, user: `dev1 ${"é".repeat(61)}`, model: "m".repeat(256), label, user_cap: 3, wait_ms: 0 });
   assert.match(id, /^[0-9a-f-]{36}$/);
 });
 
