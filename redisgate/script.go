@@ -63,7 +63,7 @@ func (g *Gate) target(pool string) target {
 // The channel has the database in its name, because Redis shares channels between them.
 func (g *Gate) channel() string { return fmt.Sprintf("%s:changes:%d", g.cfg.Prefix, g.redis.db) }
 
-// A version counts a pool's changes within an epoch. Each change is published.
+// A version counts a pool's changes within an epoch. Other replicas are told of each.
 type version struct {
 	epoch string
 	rev   int64

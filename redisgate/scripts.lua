@@ -101,11 +101,11 @@ local function load_user(name)
   local stored = call('HGET', K.users, name)
   if stored then
     stored = cjson.decode(stored)
-    user = { name = name, held = tonumber(stored[1]), waiting = tonumber(stored[2]), served = stored[3], heads = stored[4], ready = {} }
+    user = { held = stored[1], waiting = stored[2], served = stored[3], heads = stored[4], ready = {} }
     for model, head in pairs(user.heads) do user.ready[model] = ready_member(user, model, head) end
   else
     local served = pool.order == 'fair' and call('ZSCORE', K.served, name)
-    user = { name = name, held = 0, waiting = 0, served = served and string.format('%d', tonumber(served)) or '0000000000000000', heads = {}, ready = {} }
+    user = { held = 0, waiting = 0, served = served and string.format('%d', tonumber(served)) or '0000000000000000', heads = {}, ready = {} }
   end
   users[name] = user
   return user
@@ -314,7 +314,6 @@ local function trim_history()
   if #finished > 0 then
     call('LPUSH', K.recent, unpack(finished, math.max(1, #finished - KEEP.recent + 1)))
     call('LTRIM', K.recent, '0', KEEP.recent - 1)
-    finished = {}
   end
   if pool.marked >= KEEP.markers or now - pool.rotated >= KEEP.markers_ms then
     call('UNLINK', K.old_markers)
