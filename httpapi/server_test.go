@@ -261,3 +261,20 @@ func TestReplicasCountEachEventOnceAndAgreeOnGauges(t *testing.T) {
 		}
 	}
 }
+
+func TestEventStreamsAreLimitedUntilOneCloses(t *testing.T) {
+	s := start(t, redisgate.Embedded, nil)
+	var last *http.Response
+	for range maxStreams {
+		if last = s.open("GET /v1/events", ""); last.StatusCode != http.StatusOK {
+			t.Fatal(last.Status)
+		}
+	}
+	s.want(429, "event streams", "GET /v1/events", "")
+	last.Body.Close()
+	redistest.Until(t, "a stream is taken again", func() bool {
+		stream := s.open("GET /v1/events", "")
+		defer stream.Body.Close()
+		return stream.StatusCode == http.StatusOK
+	})
+}

@@ -357,3 +357,23 @@ func TestParkedCallsRegisterAgainInOrderWhenRedisForgets(t *testing.T) {
 		}
 	}
 }
+
+func TestParkedCallsAreLimitedButBriefOnesStillWork(t *testing.T) {
+	g := open(t, redistest.Start(t).URL(), nil)
+	g.want(g.Acquire, "holder", "", wire.Held)
+	var waiters sync.WaitGroup
+	defer waiters.Wait()
+	defer g.Close()
+	const limit = 50_000
+	for i := range limit {
+		ticket := wire.Ticket{Pool: "p", ID: fmt.Sprint(i), User: fmt.Sprint(i % 5), WaitMS: 300_000}
+		waiters.Go(func() { _, _ = g.Acquire(t.Context(), ticket, redisgate.AnyTicket) })
+		if i%5000 == 4999 {
+			redistest.Until(t, "they are parked", func() bool { return g.Parked() == int64(i+1) })
+		}
+	}
+	if _, err := g.Renew(t.Context(), wire.Ticket{Pool: "p", ID: "holder", WaitMS: 1}, redisgate.AnyTicket); code(err) != wire.Limit {
+		t.Errorf("one more: %v", err)
+	}
+	g.want(g.Renew, "holder", "", wire.Held)
+}

@@ -163,3 +163,11 @@ func TestSlowClientIsDroppedButALongPollIsNot(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestOversizedHeadersAreRefused(t *testing.T) {
+	request, _ := http.NewRequest(http.MethodGet, startWith(t, nil).URL+"/healthz", nil)
+	request.Header.Set("Cookie", strings.Repeat("x", 40<<10))
+	if got := read(http.DefaultClient.Do(request)); !strings.HasPrefix(got, "431") {
+		t.Error(got)
+	}
+}
