@@ -35,47 +35,47 @@ func TestOnlyAnExplicitHeldIsAGrant(t *testing.T) {
 				_, _ = io.WriteString(w, answer.body)
 			}))
 			t.Cleanup(service.Close)
-			d := deskAt(t, service.URL)
-			job := d.run("echo > ran").says("waiting: ")
-			d.until("it asks again", func() bool { return asked.Load() > 1 })
-			d.equal(d.file("ran"), "")
-			d.must(job.Process.Kill())
+			f := fixtureAt(t, service.URL)
+			job := f.run("echo > ran").says("waiting: ")
+			f.until("it asks again", func() bool { return asked.Load() > 1 })
+			f.equal(f.file("ran"), "")
+			f.must(job.Process.Kill())
 		})
 	}
 }
 
 func TestAWaiterStartsOnceTheServiceIsThere(t *testing.T) {
-	d := newDesk(t)
-	d.service.Kill()
-	d.run("true", "--timeout", "200ms").exits(124)
-	job := d.run("true").says("cannot reach")
-	d.serveAgain()
+	f := newFixture(t)
+	f.service.Kill()
+	f.run("true", "--timeout", "200ms").exits(124)
+	job := f.run("true").says("cannot reach")
+	f.serveAgain()
 	job.exits(0)
 }
 
 func TestACommandCarriesOnThroughAnOutageAndIsCountedAgain(t *testing.T) {
-	d := newDesk(t)
-	job := d.run("echo > up; " + await("go") + "; exit 4")
-	d.untilFile("up")
-	id := d.pool().Holders[0].ID
-	d.service.Kill()
+	f := newFixture(t)
+	job := f.run("echo > up; " + await("go") + "; exit 4")
+	f.untilFile("up")
+	id := f.pool().Holders[0].ID
+	f.service.Kill()
 	job.says("carries on")
-	d.serveAgain()
+	f.serveAgain()
 	job.says("counted again")
-	d.equal(d.pool().Holders[0].ID, id)
+	f.equal(f.pool().Holders[0].ID, id)
 
-	d.service.Kill()
-	d.write("go", "")
+	f.service.Kill()
+	f.write("go", "")
 	job.exits(4)
 }
 
 func TestWaitersKeepTheirOrderWhenRedisForgetsThem(t *testing.T) {
 	redis := redistest.Start(t)
-	d := newDesk(t, "--redis", redis.URL(), "--recovery", "5s")
-	d.take(wire.Ticket{ID: "other"})
+	f := newFixture(t, "--redis", redis.URL(), "--recovery", "5s")
+	f.acquire(wire.Ticket{ID: "other"})
 	var jobs []*process
 	for _, name := range []string{"a", "b", "c", "d", "e"} {
-		jobs = append(jobs, d.run("printf "+name+" >> order").says("position"))
+		jobs = append(jobs, f.run("printf "+name+" >> order").says("position"))
 	}
 	redis.Kill()
 	for _, job := range jobs {
@@ -85,5 +85,5 @@ func TestWaitersKeepTheirOrderWhenRedisForgetsThem(t *testing.T) {
 	for _, job := range jobs {
 		job.exits(0)
 	}
-	d.equal(d.file("order"), "abcde")
+	f.equal(f.file("order"), "abcde")
 }

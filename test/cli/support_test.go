@@ -20,92 +20,92 @@ import (
 	"capsvc/wire"
 )
 
-// A desk is a service, and a folder from which commands are run against it.
-type desk struct {
+// A fixture is a service, and a folder from which commands are run against it.
+type fixture struct {
 	*testing.T
 	service  *harness.Service
 	url, dir string
 	env      []string
 }
 
-// newDesk serves with a cap of 1, and leases too long to lapse by accident.
-func newDesk(t *testing.T, args ...string) *desk {
-	d := deskAt(t, "")
-	d.serve(args...)
-	return d
+// newFixture serves with a cap of 1, and leases too long to lapse by accident.
+func newFixture(t *testing.T, args ...string) *fixture {
+	f := fixtureAt(t, "")
+	f.serve(args...)
+	return f
 }
 
-func deskAt(t *testing.T, url string) *desk {
+func fixtureAt(t *testing.T, url string) *fixture {
 	t.Parallel()
-	return &desk{T: t, url: url, dir: t.TempDir()}
+	return &fixture{T: t, url: url, dir: t.TempDir()}
 }
 
-func (d *desk) serve(args ...string) {
-	d.service = harness.Start(d.T, append([]string{"--cap", "1", "--user-cap", "100", "--recovery", "0s", "--lease", "10m"}, args...)...)
-	d.url = d.service.URL
+func (f *fixture) serve(args ...string) {
+	f.service = harness.Start(f.T, append([]string{"--cap", "1", "--user-cap", "100", "--recovery", "0s", "--lease", "10m"}, args...)...)
+	f.url = f.service.URL
 }
 
 // serveAgain starts a service that remembers nothing, where the last one was.
-func (d *desk) serveAgain(args ...string) {
-	d.serve(append([]string{"--listen", strings.TrimPrefix(d.url, "http://")}, args...)...)
+func (f *fixture) serveAgain(args ...string) {
+	f.serve(append([]string{"--listen", strings.TrimPrefix(f.url, "http://")}, args...)...)
 }
 
-func (d *desk) api() *client.Client {
-	c, err := client.New(d.url, "")
-	d.must(err)
+func (f *fixture) api() *client.Client {
+	c, err := client.New(f.url, "")
+	f.must(err)
 	return c
 }
 
-func (d *desk) must(err error) {
-	d.Helper()
+func (f *fixture) must(err error) {
+	f.Helper()
 	if err != nil {
-		d.Fatal(err)
+		f.Fatal(err)
 	}
 }
 
-// take queues a ticket in pool p, as another client would.
-func (d *desk) take(ticket wire.Ticket) wire.Status {
-	d.Helper()
+// acquire queues a ticket in pool p, as another client would.
+func (f *fixture) acquire(ticket wire.Ticket) wire.Status {
+	f.Helper()
 	ticket.Pool = "p"
-	status, err := d.api().Acquire(d.Context(), ticket)
-	d.must(err)
+	status, err := f.api().Acquire(f.Context(), ticket)
+	f.must(err)
 	return status
 }
 
-func (d *desk) give(id string) {
-	d.Helper()
-	_, err := d.api().Release(d.Context(), "p", id)
-	d.must(err)
+func (f *fixture) release(id string) {
+	f.Helper()
+	_, err := f.api().Release(f.Context(), "p", id)
+	f.must(err)
 }
 
-func (d *desk) pool() wire.Pool {
-	d.Helper()
-	slots, err := d.api().Slots(d.Context(), "p", 100)
-	d.must(err)
+func (f *fixture) pool() wire.Pool {
+	f.Helper()
+	slots, err := f.api().Slots(f.Context(), "p", 100)
+	f.must(err)
 	if len(slots.Pools) == 0 {
 		return wire.Pool{}
 	}
 	return slots.Pools[0]
 }
 
-func (d *desk) until(claim string, holds func() bool) {
-	d.Helper()
-	redistest.Until(d.T, claim, holds)
+func (f *fixture) until(condition string, holds func() bool) {
+	f.Helper()
+	redistest.Until(f.T, condition, holds)
 }
 
-func (d *desk) untilPoolHas(held, waiting int) {
-	d.Helper()
-	d.until(strconv.Itoa(held)+" hold and "+strconv.Itoa(waiting)+" wait", func() bool {
-		pool := d.pool()
+func (f *fixture) untilPoolHas(held, waiting int) {
+	f.Helper()
+	f.until(strconv.Itoa(held)+" hold and "+strconv.Itoa(waiting)+" wait", func() bool {
+		pool := f.pool()
 		return pool.Held == held && pool.Waiting == waiting
 	})
 }
 
-func (d *desk) untilRenewIsParked() {
-	d.Helper()
-	d.until("a renew is parked", func() bool {
-		response, err := http.Get(d.url + "/metrics")
-		d.must(err)
+func (f *fixture) untilRenewIsParked() {
+	f.Helper()
+	f.until("a renew is parked", func() bool {
+		response, err := http.Get(f.url + "/metrics")
+		f.must(err)
 		defer response.Body.Close()
 		var text bytes.Buffer
 		_, _ = text.ReadFrom(response.Body)
@@ -113,20 +113,20 @@ func (d *desk) untilRenewIsParked() {
 	})
 }
 
-// file is what commands have written to a file in the desk's folder.
-func (d *desk) file(name string) string {
-	text, _ := os.ReadFile(filepath.Join(d.dir, name))
+// file is what commands have written to a file in the fixture's folder.
+func (f *fixture) file(name string) string {
+	text, _ := os.ReadFile(filepath.Join(f.dir, name))
 	return string(text)
 }
 
-func (d *desk) untilFile(name string) string {
-	d.Helper()
-	d.until(name+" is written", func() bool { return strings.HasSuffix(d.file(name), "\n") })
-	return strings.TrimSpace(d.file(name))
+func (f *fixture) untilFile(name string) string {
+	f.Helper()
+	f.until(name+" is written", func() bool { return strings.HasSuffix(f.file(name), "\n") })
+	return strings.TrimSpace(f.file(name))
 }
 
-func (d *desk) write(name, text string) {
-	d.must(os.WriteFile(filepath.Join(d.dir, name), []byte(text), 0o600))
+func (f *fixture) write(name, text string) {
+	f.must(os.WriteFile(filepath.Join(f.dir, name), []byte(text), 0o600))
 }
 
 // await is a script that ends once the test has written a file, or has removed its folder.
@@ -135,10 +135,10 @@ func await(name string) string {
 }
 
 // untilGone waits for the process whose id is in a file to end.
-func (d *desk) untilGone(pidFile string) {
-	d.Helper()
-	pid := d.untilFile(pidFile)
-	d.until(pidFile+" has ended", func() bool {
+func (f *fixture) untilGone(pidFile string) {
+	f.Helper()
+	pid := f.untilFile(pidFile)
+	f.until(pidFile+" has ended", func() bool {
 		state, _ := exec.Command("ps", "-o", "state=", "-p", pid).Output()
 		return len(state) == 0 || state[0] == 'Z'
 	})
@@ -147,20 +147,20 @@ func (d *desk) untilGone(pidFile string) {
 // A process is a running capsvc command.
 type process struct {
 	*exec.Cmd
-	d        *desk
+	f        *fixture
 	out, err string // names of files
 	done     chan struct{}
 }
 
 // command prepares capsvc with no terminal. Scripts find the binary in $CAPSVC.
-func (d *desk) command(args ...string) *process {
-	p := &process{Cmd: harness.Command(args...), d: d, done: make(chan struct{})}
-	p.Dir, p.SysProcAttr = d.dir, &syscall.SysProcAttr{Setsid: true}
-	p.Env = append(append(p.Env, "CAPSVC_URL="+d.url, "CAPSVC="+harness.Binary()), d.env...)
+func (f *fixture) command(args ...string) *process {
+	p := &process{Cmd: harness.Command(args...), f: f, done: make(chan struct{})}
+	p.Dir, p.SysProcAttr = f.dir, &syscall.SysProcAttr{Setsid: true}
+	p.Env = append(append(p.Env, "CAPSVC_URL="+f.url, "CAPSVC="+harness.Binary()), f.env...)
 	create := func() (*os.File, string) {
-		file, err := os.CreateTemp(d.dir, "stream")
-		d.must(err)
-		d.Cleanup(func() { file.Close() })
+		file, err := os.CreateTemp(f.dir, "stream")
+		f.must(err)
+		f.Cleanup(func() { file.Close() })
 		return file, filepath.Base(file.Name())
 	}
 	p.Stdout, p.out = create()
@@ -169,28 +169,28 @@ func (d *desk) command(args ...string) *process {
 }
 
 func (p *process) start() *process {
-	p.d.Helper()
-	p.d.must(p.Start())
+	p.f.Helper()
+	p.f.must(p.Start())
 	go func() { _ = p.Wait(); close(p.done) }()
-	p.d.Cleanup(func() { _ = p.Process.Kill(); <-p.done })
+	p.f.Cleanup(func() { _ = p.Process.Kill(); <-p.done })
 	return p
 }
 
-func (d *desk) capsvc(args ...string) *process { return d.command(args...).start() }
+func (f *fixture) capsvc(args ...string) *process { return f.command(args...).start() }
 
 func runArgs(script string, flags ...string) []string {
 	return append(append([]string{"run", "--pool", "p"}, flags...), "--", "sh", "-c", script)
 }
 
 // run starts a shell script under capsvc run, in pool p.
-func (d *desk) run(script string, flags ...string) *process {
-	return d.capsvc(runArgs(script, flags...)...)
+func (f *fixture) run(script string, flags ...string) *process {
+	return f.capsvc(runArgs(script, flags...)...)
 }
 
 // exits waits for the process, and checks its code. Death by a signal is -1.
 func (p *process) exits(code int) *process {
-	p.d.Helper()
-	p.d.until("capsvc exits", func() bool {
+	p.f.Helper()
+	p.f.until("capsvc exits", func() bool {
 		select {
 		case <-p.done:
 			return true
@@ -199,32 +199,32 @@ func (p *process) exits(code int) *process {
 		}
 	})
 	if got := p.ProcessState.ExitCode(); got != code {
-		p.d.Fatalf("%q exited with %d, want %d\n%s", p.Args[1:], got, code, p.d.file(p.err))
+		p.f.Fatalf("%q exited with %d, want %d\n%s", p.Args[1:], got, code, p.f.file(p.err))
 	}
 	return p
 }
 
-func (p *process) prints(texts ...string) *process { p.d.Helper(); return p.writes(p.out, texts) }
-func (p *process) says(texts ...string) *process   { p.d.Helper(); return p.writes(p.err, texts) }
+func (p *process) prints(texts ...string) *process { p.f.Helper(); return p.writes(p.out, texts) }
+func (p *process) says(texts ...string) *process   { p.f.Helper(); return p.writes(p.err, texts) }
 
 func (p *process) writes(stream string, texts []string) *process {
-	p.d.Helper()
+	p.f.Helper()
 	found := 0
 	defer func() {
 		if found < len(texts) {
-			p.d.Logf("%q wrote:\n%s", p.Args[1:], p.d.file(stream))
+			p.f.Logf("%q wrote:\n%s", p.Args[1:], p.f.file(stream))
 		}
 	}()
 	for _, text := range texts {
-		p.d.until("capsvc writes "+text, func() bool { return strings.Contains(p.d.file(stream), text) })
+		p.f.until("capsvc writes "+text, func() bool { return strings.Contains(p.f.file(stream), text) })
 		found++
 	}
 	return p
 }
 
-func (d *desk) equal(got, want any) {
-	d.Helper()
+func (f *fixture) equal(got, want any) {
+	f.Helper()
 	if got != want {
-		d.Errorf("got %#v, want %#v", got, want)
+		f.Errorf("got %#v, want %#v", got, want)
 	}
 }
