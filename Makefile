@@ -1,10 +1,23 @@
-.PHONY: build test lint bench bench-scale bench-plugin release
+.PHONY: build test test-quick quick-units quick-binary quick-plugin lint bench bench-scale bench-plugin release
 
 build:
-	go build -ldflags "-X main.version=$$(scripts/version.sh)" -o bin/capsvc ./cmd/capsvc
+	go build -o bin/capsvc ./cmd/capsvc
 
 test: build test/node_modules
 	scripts/with-redis.sh scripts/test.sh
+
+# The suites that need only Go, Node and Redis. They mostly wait, so they run side by side.
+test-quick: build
+	scripts/with-redis.sh $(MAKE) -j3 quick-units quick-binary quick-plugin
+
+quick-units:
+	go test -short ./...
+
+quick-binary:
+	cd test && go test -short -count=1 -p 3 ./api ./service ./cli
+
+quick-plugin:
+	node --test --test-concurrency=4 --test-reporter=dot test/plugin/*.test.js
 
 lint: node_modules
 	@unformatted=$$(git ls-files '*.go' | xargs gofmt -l); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -20,6 +20,7 @@ for os in linux darwin windows; do
 		mkdir "$stage/$name"
 		cp -R LICENSE README.md CHANGELOG.md docs "$stage/$plugin" "$stage/$name"
 		GOOS=$os GOARCH=$arch scripts/build.sh "$stage/$name/"
+		GOOS=$os GOARCH=$arch scripts/licenses.sh >"$stage/$name/THIRD-PARTY-LICENSES.txt"
 		case $os in
 		windows) (cd "$stage" && zip -qr "$dist/$name.zip" "$name") ;;
 		*) tar -czf "$dist/$name.tar.gz" -C "$stage" "$name" ;;

@@ -16,6 +16,8 @@ need() { # WHAT-IS-LEFT-OUT PROGRAM...
 need "test/e2e, test/faults, and each other case that needs a real Redis" "$REDIS_SERVER"
 need "test/dashboard" "${CHROMIUM:-chromium}"
 need "the terminal UI in test/e2e" tmux
+need "the cases behind a proxy in test/faults" nginx
+need "the team benchmark's HAProxy in test/bench" haproxy
 need "the alert rules in test/api" promtool
 need "the manifests in test/deploy" kube-apiserver etcd kubectl docker-compose
 race=-race

@@ -10,10 +10,11 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"capsvc/plugin"
 )
 
-// version is set by -ldflags in a release.
-var version = "dev"
+var version = plugin.Version()
 
 type command struct {
 	summary string

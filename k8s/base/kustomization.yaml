@@ -12,8 +12,8 @@ resources:
 images:
   - name: capsvc
     newName: registry.example.com/capsvc
-    newTag: 0.1.0
-# Any flag, by its environment twin. Changing one restarts the replicas in turn.
+    newTag: VERSION
+# Any flag, as its environment variable. Changing one restarts the replicas one at a time.
 configMapGenerator:
   - name: capsvc-settings
     literals:

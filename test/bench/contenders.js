@@ -7,7 +7,7 @@ import { now } from "./measure.js";
 
 const [settings] = await once(process, "message");
 const contender = await limiters[settings.limiter](settings);
-const turns = [];
+const grants = [];
 
 async function contend(withSlot) {
   for (;;) {
@@ -19,12 +19,12 @@ async function contend(withSlot) {
         await (keepRenewing?.() ?? new Promise(() => {}));
       }
       if (settings.hold) await sleep(settings.hold);
-      turns.push({ asked, granted, released: now() });
+      grants.push({ asked, granted, released: now() });
     });
     if (settings.pause) await sleep(settings.pause);
   }
 }
 
-process.on("message", () => process.send(turns));
+process.on("message", () => process.send(grants));
 process.on("disconnect", () => process.exit());
 for (let i = 0; i < settings.contenders; i++) contend(contender());

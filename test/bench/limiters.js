@@ -3,13 +3,12 @@
 import Bottleneck from "bottleneck";
 import Redis from "ioredis";
 import { Semaphore } from "redis-semaphore";
-import { connect, connectBare, slots } from "./capsvc.js";
-
-const capsvc = (open) => async ({ url, name, cap }) => () => slots(open(url), { pool: name, user: `process-${process.pid}`, user_cap: cap });
+import { connect, slots } from "./capsvc.js";
 
 export const limiters = {
-  capsvc: capsvc(connectBare),
-  "capsvc through undici": capsvc(connect),
+  async "capsvc through undici"({ url, name, cap }) {
+    return () => slots(connect(url), { pool: name, user: `process-${process.pid}`, user_cap: cap });
+  },
 
   async bottleneck({ redisPort, name, cap }) {
     const limiter = new Bottleneck({ id: name, maxConcurrent: cap, datastore: "ioredis", clientOptions: { port: redisPort, host: "127.0.0.1" } });

@@ -4,8 +4,8 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { launch, startCapsvc, startRedis, until } from "../support/servers.js";
-import { connect } from "./capsvc.js";
+import { launch, startCapsvc, startRedis } from "../support/servers.js";
+import { passFirstPause } from "./capsvc.js";
 import { limiters } from "./limiters.js";
 import { chosen, cpuTime, figure, heading, median, now, row } from "./measure.js";
 
@@ -14,16 +14,17 @@ const WARM_UP_MS = 2000;
 const WINDOW_MS = 4000;
 const KILL_PATIENCE_MS = 20_000;
 
+const isCapsvc = (limiter) => limiter.startsWith("capsvc");
+
 /** Runs `measure` with fresh servers, and a way to start client processes on one shared cap. */
 async function trial(limiter, cap, measure) {
   const redis = await startRedis();
   const processes = [redis];
   const settings = { limiter, cap, name: randomUUID(), redisPort: redis.port };
-  if (limiter.startsWith("capsvc")) {
+  if (isCapsvc(limiter)) {
     const service = await startCapsvc(["--redis", redis.url, "--pool", `${settings.name}=${cap}`]);
-    const send = connect((settings.url = service.url));
-    await until(async () => !JSON.parse(await send("GET", "/slots")).pools[0].recovering, "a new pool's pause to end");
-    await send.close();
+    settings.url = service.url;
+    await passFirstPause(service.url, settings.name);
     processes.push(service);
   }
   const servers = processes.map(({ pid }) => pid);
@@ -32,7 +33,7 @@ async function trial(limiter, cap, measure) {
     const started = launch(process.execPath, [program], { stdio: ["ignore", "inherit", "inherit", "ipc"], serialization: "advanced" });
     started.child.send({ ...settings, ...work });
     processes.unshift(started);
-    return { ...started, hear: async () => (await once(started.child, "message"))[0] };
+    return { ...started, nextMessage: async () => (await once(started.child, "message"))[0] };
   };
   try {
     return await measure(client, servers);
@@ -41,28 +42,28 @@ async function trial(limiter, cap, measure) {
   }
 }
 
-/** Gives the turns that began in the window, in order. It throws if they ever exceeded the cap. */
+/** Gives the grants that began in the window, in order. It throws if they ever exceeded the cap. */
 function contend(limiter, { cap, contenders, hold, pause }) {
   return trial(limiter, cap, async (client) => {
     const clients = [1, 2].map(() => client({ contenders: contenders / 2, hold, pause }));
     const start = now() + WARM_UP_MS;
     await sleep(WARM_UP_MS + WINDOW_MS + 100);
     for (const { child } of clients) child.send("report");
-    const turns = (await Promise.all(clients.map(({ hear }) => hear()))).flat().sort((a, b) => a.granted - b.granted);
+    const grants = (await Promise.all(clients.map(({ nextMessage }) => nextMessage()))).flat().sort((a, b) => a.granted - b.granted);
     let running = [];
-    for (const turn of turns) {
-      running = [...running.filter(({ released }) => released > turn.granted), turn];
+    for (const grant of grants) {
+      running = [...running.filter(({ released }) => released > grant.granted), grant];
       if (running.length > cap) throw new Error(`${limiter} ran ${running.length} at once under a cap of ${cap}`);
     }
-    return turns.filter(({ granted }) => granted >= start && granted < start + WINDOW_MS);
+    return grants.filter(({ granted }) => granted >= start && granted < start + WINDOW_MS);
   });
 }
 
 async function handOff(limiter) {
-  const turns = await contend(limiter, { cap: 1, contenders: 8, hold: 5, pause: 15 });
-  const gaps = turns.slice(1).map((turn, i) => turn.granted - turns[i].released);
-  const overtakers = turns.filter((turn, i) => turns.slice(i + 1).some((later) => later.asked < turn.asked));
-  return [median(gaps), (100 * overtakers.length) / turns.length];
+  const grants = await contend(limiter, { cap: 1, contenders: 8, hold: 5, pause: 15 });
+  const gaps = grants.slice(1).map((grant, i) => grant.granted - grants[i].released);
+  const overtakers = grants.filter((grant, i) => grants.slice(i + 1).some((later) => later.asked < grant.asked));
+  return [median(gaps), (100 * overtakers.length) / grants.length];
 }
 
 const grantRate = (contenders) => async (limiter) => [(await contend(limiter, { cap: 16, contenders })).length / (WINDOW_MS / 1000)];
@@ -70,8 +71,8 @@ const grantRate = (contenders) => async (limiter) => [(await contend(limiter, { 
 const killToGrant = (limiter) =>
   trial(limiter, 1, async (client) => {
     const holder = client({ contenders: 1, forever: true });
-    await holder.hear();
-    const granted = client({ contenders: 1, forever: true }).hear();
+    await holder.nextMessage();
+    const granted = client({ contenders: 1, forever: true }).nextMessage();
     await sleep(1000 + 1000 * Math.random());
     const killed = now();
     await holder.stop("SIGKILL");
@@ -83,7 +84,7 @@ const killToGrant = (limiter) =>
 // The window is half of capsvc's lease, so each waiter polls again once in it.
 const idleCPU = (limiter) =>
   trial(limiter, 1, async (client, servers) => {
-    await client({ contenders: 1, forever: true }).hear();
+    await client({ contenders: 1, forever: true }).nextMessage();
     for (let i = 0; i < 2; i++) client({ contenders: 500 });
     await sleep(4000);
     const before = cpuTime(...servers);
@@ -91,27 +92,31 @@ const idleCPU = (limiter) =>
     return [(cpuTime(...servers) - before) / 150];
   });
 
-// `speed` says how many times as fast capsvc is as the peer that the goal names.
+// `speed` says how many times as fast capsvc is as bottleneck, the peer that also keeps a queue.
+// For the hand-off it is against the faster peer.
 const overBottleneck = (ours, bottleneck) => ours / bottleneck;
 const workloads = {
-  handoff: { run: handOff, rows: ["hand-off, ms", "grants out of order, %"], speed: (ours, ...peers) => Math.min(...peers) / ours },
-  grants64: { run: grantRate(64), rows: ["grants a second, 64 contenders"], speed: overBottleneck },
-  grants1000: { run: grantRate(1000), rows: ["grants a second, 1,000 contenders"], speed: overBottleneck },
-  kill: { run: killToGrant, rows: ["`kill -9` to next grant, s"] },
-  idle: { run: idleCPU, rows: ["1,000 idle waiters, servers' CPU, % of a core"] },
+  handoff: { measure: handOff, rows: ["hand-off, ms", "grants out of order, %"], speed: (ours, ...peers) => Math.min(...peers) / ours },
+  grants64: { measure: grantRate(64), rows: ["grants a second, 64 contenders"], speed: overBottleneck },
+  grants1000: { measure: grantRate(1000), rows: ["grants a second, 1,000 contenders"], speed: overBottleneck },
+  kill: { measure: killToGrant, rows: ["`kill -9` to next grant, s"] },
+  idle: { measure: idleCPU, rows: ["1,000 idle waiters, servers' CPU, % of a core"] },
 };
 
 const names = Object.keys(limiters);
 heading("workload", ...names);
-for (const { run, rows, speed } of chosen(workloads)) {
+for (const { measure, rows, speed } of chosen(workloads)) {
   const rounds = names.map(() => []);
   for (let round = 0; round < ROUNDS; round++) {
-    for (const [i, name] of names.entries()) rounds[i].push(await run(name));
+    for (const [i, name] of names.entries()) rounds[i].push(await measure(name));
   }
   rows.forEach((title, r) => {
     const medians = rounds.map((results) => median(results.map((result) => result[r])));
     const cells = medians.map((n) => (n === Infinity ? `none in ${KILL_PATIENCE_MS / 1000}` : figure(n)));
-    if (r === 0 && speed) for (const i of [0, 1]) cells[i] += ` (${figure(speed(medians[i], ...medians.slice(2)))}x)`;
+    const peers = medians.filter((_, i) => !isCapsvc(names[i]));
+    for (const [i, name] of names.entries()) {
+      if (r === 0 && speed && isCapsvc(name)) cells[i] += ` (${figure(speed(medians[i], ...peers))}x)`;
+    }
     row(title, ...cells);
   });
 }

@@ -6,7 +6,7 @@ import { get } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import Redis from "ioredis";
 import { capsvcBin, launch, startCapsvc, startRedis, until } from "../support/servers.js";
-import { connect, connectBare, slots } from "./capsvc.js";
+import { connect, slots } from "./capsvc.js";
 import { chosen, figure, heading, median, now, quantile, residentMB, row } from "./measure.js";
 
 /** Runs `measure` on a fresh capsvc. Leases are long unless `args` says otherwise, so that queues stay put. */
@@ -35,7 +35,7 @@ async function fill(url, n, make = ticket) {
   await Promise.all(times(64, () => filler(connect(url))));
 }
 
-/** Milliseconds that each of `n` runs of `act` took. */
+/** Milliseconds that each of `n` calls of `act` took. */
 async function timed(n, act) {
   const took = [];
   for (let i = 0; i < n; i++) {
@@ -53,7 +53,7 @@ async function grantRate(url, enough = (_, ms) => ms > 5000) {
   const contend = async (withSlot) => {
     while (!enough(grants, now() - start)) await withSlot(() => grants++);
   };
-  await Promise.all(times(64, () => contend(slots(connectBare(url), { pool: "busy", user_cap: 16 }))));
+  await Promise.all(times(64, () => contend(slots(connect(url), { pool: "busy", user_cap: 16 }))));
   return (1000 * grants) / (now() - start);
 }
 
@@ -116,7 +116,7 @@ async function lapses() {
       child.kill("SIGCONT");
       const [took] = await timed(1, () => until(async () => JSON.parse(await send("GET", "/slots?limit=0")).pools[0].waiting === 0));
       const longest = Math.max(...(await redis.slowlog("GET", -1)).map(([, , micros]) => micros));
-      row(`${figure(size)} leases lapse together`, `longest script run ${figure(longest / 1000)} ms; all gone in ${figure(took)} ms`);
+      row(`${figure(size)} leases lapse together`, `longest script call ${figure(longest / 1000)} ms; all gone in ${figure(took)} ms`);
     });
   }
 }
