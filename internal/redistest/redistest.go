@@ -83,7 +83,7 @@ func (s *Server) Restart() {
 	})
 }
 
-// givenPorts holds what FreePort has returned, since a stopped server keeps its claim.
+// givenPorts holds what FreePort has returned, since a stopped server may start on its port again.
 var givenPorts sync.Map
 
 // FreePort returns a loopback port that nothing listens on. It lies below the range from
@@ -107,11 +107,11 @@ func FreePort(t testing.TB) int {
 }
 
 // Until polls a condition, and fails the test if it is still false after 30 seconds.
-func Until(t testing.TB, claim string, holds func() bool) {
+func Until(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", claim)
+			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
 }

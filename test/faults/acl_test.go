@@ -30,7 +30,7 @@ func documentedACL(t *testing.T, heading string) []string {
 	return strings.Fields(strings.Replace(command, "PASSWORD", password, 1))
 }
 
-func (s *store) allow(heading string) {
+func (s *redisServer) allow(heading string) {
 	var command []any
 	for _, word := range documentedACL(s.t, heading) {
 		command = append(command, word)
@@ -39,7 +39,7 @@ func (s *store) allow(heading string) {
 }
 
 // deniedNothing also shows the refusals that capsvc gets over, as it does for the index.
-func (s *store) deniedNothing() {
+func (s *redisServer) deniedNothing() {
 	s.t.Helper()
 	for _, denial := range s.do("acl", "log").([]any) {
 		s.t.Errorf("%s denied %v", s.Addr, denial)
@@ -48,20 +48,20 @@ func (s *store) deniedNothing() {
 
 func TestTheDocumentedACLIsEnoughAndHasNothingToSpare(t *testing.T) {
 	t.Parallel()
-	redis := manage(t, redistest.Start(t, "--requirepass", "the-admins"), "the-admins")
+	redis := connectTo(t, redistest.Start(t, "--requirepass", "the-admins"), "the-admins")
 	redis.allow("On every server")
-	s := startTeam(t, "--redis", "redis://capsvc:"+escapedPassword+"@"+redis.Addr+"/2").fill("p")
+	p := deploy(t, "--redis", "redis://capsvc:"+escapedPassword+"@"+redis.Addr+"/2").fullPool("p")
 	redis.do("flushall")
-	s.carriesOn()
-	r := s.replicas[0]
-	if code, body := s.get(r, "/readyz"); code != http.StatusOK {
+	p.servesEveryoneInOrder()
+	r := p.replicas[0]
+	if code, body := p.get(r, "/readyz"); code != http.StatusOK {
 		t.Errorf("/readyz got %d %s", code, body)
 	}
-	if code, body := s.post(r, "/v1/evict", wire.Eviction{Pool: "p", User: "t0"}); code != http.StatusOK {
+	if code, body := p.post(r, "/v1/evict", wire.Eviction{Pool: "p", User: "t0"}); code != http.StatusOK {
 		t.Errorf("an eviction got %d %s", code, body)
 	}
 	redis.deniedNothing()
-	s.keepsThePassword()
+	p.hidesThePassword()
 
 	// Some commands run only after an hour or many thousand tickets, so they are read from the source.
 	needed := []string{"+srem"}
@@ -85,12 +85,12 @@ func TestTheDocumentedACLIsEnoughAndHasNothingToSpare(t *testing.T) {
 // Redis does not undo the writes that a script made before it failed.
 func TestAPoolHealsFromAScriptThatAnACLStoppedHalfWay(t *testing.T) {
 	t.Parallel()
-	redis := startStore(t)
-	s := startTeam(t, "--redis", redis.URL()).fill("p")
+	redis := startRedis(t)
+	p := deploy(t, "--redis", redis.URL()).fullPool("p")
 	redis.do("acl", "setuser", "default", "-lpush")
-	s.clients.Go(s.line[0].release)
-	s.line = s.line[1:]
-	s.until("the release is denied", func() bool { return len(redis.do("acl", "log").([]any)) > 0 })
+	p.background.Go(p.jobs[0].release)
+	p.jobs = p.jobs[1:]
+	p.until("the release is denied", func() bool { return len(redis.do("acl", "log").([]any)) > 0 })
 	redis.do("acl", "setuser", "default", "+lpush")
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }

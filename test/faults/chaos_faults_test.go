@@ -15,7 +15,7 @@ var chaosFaults = []struct {
 	{"kill -9 of a replica", func(c *chaos) {
 		r := c.replicas[1+c.random.IntN(len(c.replicas)-1)]
 		r.Kill()
-		c.linger(time.Second)
+		c.sleepUpTo(time.Second)
 		r.start()
 	}},
 	{"rolling restart", func(c *chaos) {
@@ -31,23 +31,23 @@ var chaosFaults = []struct {
 	}},
 	{"Redis restarted empty", func(c *chaos) {
 		c.primary.Kill()
-		c.linger(2 * time.Second)
+		c.sleepUpTo(2 * time.Second)
 		restartEmpty(c.primary)
 	}},
 	{"Redis frozen", func(c *chaos) {
 		c.primary.freeze()
-		c.linger(3 * time.Second)
+		c.sleepUpTo(3 * time.Second)
 		c.primary.thaw()
 	}},
 	{"Redis full", func(c *chaos) {
 		c.primary.do("config", "set", "maxmemory", "1")
-		c.linger(time.Second)
+		c.sleepUpTo(time.Second)
 		c.primary.do("config", "set", "maxmemory", "0")
 	}},
 	{"failover to a stale replica", func(c *chaos) {
 		c.standby.follow(c.primary.Addr)
 		c.standby.do("replicaof", "no", "one")
-		c.linger(200 * time.Millisecond)
+		c.sleepUpTo(200 * time.Millisecond)
 		c.primary.Kill()
 		c.primary, c.standby = c.standby, c.primary
 		for _, p := range c.proxies {
@@ -57,30 +57,30 @@ var chaosFaults = []struct {
 	}},
 	{"Redis unreachable for longer than a lease", func(c *chaos) {
 		setAll(c.proxies, []fault{reset, blackHole}[c.random.IntN(2)])
-		time.Sleep(chaosLease + time.Second)
+		time.Sleep(shortLease + time.Second)
 		setAll(c.proxies, healthy)
 	}},
-	{"one replica cut off", func(c *chaos) { c.disturb(blackHole, 3*time.Second) }},
-	{"replies lost", func(c *chaos) { c.disturb(lostReplies, time.Second) }},
-	{"pub/sub dropped", func(c *chaos) { c.disturb(lostNews, 2*time.Second) }},
+	{"one replica cut off", func(c *chaos) { c.breakOneProxy(blackHole, 3*time.Second) }},
+	{"replies lost", func(c *chaos) { c.breakOneProxy(lostReplies, time.Second) }},
+	{"pub/sub dropped", func(c *chaos) { c.breakOneProxy(lostMessages, 2*time.Second) }},
 }
 
-// linger lets a fault last for a random part of limit.
-func (c *chaos) linger(limit time.Duration) {
+// sleepUpTo lets a fault last for a random part of limit.
+func (c *chaos) sleepUpTo(limit time.Duration) {
 	time.Sleep(time.Duration(c.random.Int64N(int64(limit))))
 }
 
 func (c *chaos) anyProxy() *proxy { return c.proxies[c.random.IntN(len(c.proxies))] }
 
-func (c *chaos) disturb(f fault, limit time.Duration) {
+func (c *chaos) breakOneProxy(f fault, limit time.Duration) {
 	p := c.anyProxy()
 	p.set(f)
-	c.linger(limit)
+	c.sleepUpTo(limit)
 	p.set(healthy)
 }
 
 // restartEmpty removes the snapshot that replication leaves.
-func restartEmpty(s *store) {
+func restartEmpty(s *redisServer) {
 	must(s.t, os.RemoveAll(filepath.Join(s.Dir, "dump.rdb")))
 	s.Restart()
 }

@@ -15,23 +15,21 @@ import (
 )
 
 const (
-	// chaosLease is short because a release that Redis forgets costs a slot for a lease.
-	chaosLease     = 8 * time.Second
 	chaosCap       = 12
 	workersPerPool = 32
 )
 
 // chaos is three replicas under load. The first is never restarted, so that it shows leaks.
 type chaos struct {
-	*team
+	*deployment
 	random           *rand.Rand
-	primary, standby *store
+	primary, standby *redisServer
 	proxies          []*proxy
 	ledgers          []*ledger
 
-	workers  sync.WaitGroup
-	stopping atomic.Bool
-	clinging atomic.Bool // while set, no holder releases
+	workers      sync.WaitGroup
+	stopping     atomic.Bool
+	keepingSlots atomic.Bool // while set, no holder releases
 }
 
 // CHAOS=long asks for the long form, and CHAOS_SEED for another sequence of faults.
@@ -52,15 +50,15 @@ func TestChaosKeepsTheCapAndTheOrderAndLeaksNothing(t *testing.T) {
 			c.workers.Go(func() { c.work(l, i, random) })
 		}
 	}
-	var deck []int
+	var undealt []int
 	for n := 1; n <= wantFaults; n++ {
-		if len(deck) == 0 {
-			deck = c.random.Perm(len(chaosFaults))
+		if len(undealt) == 0 {
+			undealt = c.random.Perm(len(chaosFaults))
 		}
-		f := chaosFaults[deck[0]]
-		deck = deck[1:]
+		f := chaosFaults[undealt[0]]
+		undealt = undealt[1:]
 		t.Logf("seed %d, %4.0f s, %7d grants, fault %d: %s", seed, time.Since(began).Seconds(), c.grants(), n, f.name)
-		c.strike(f.inject)
+		c.deal(f.inject)
 		for c.grants() < wantGrants*n/wantFaults {
 			c.everyPoolGrants()
 		}
@@ -74,14 +72,15 @@ func TestChaosKeepsTheCapAndTheOrderAndLeaksNothing(t *testing.T) {
 }
 
 func startChaos(t *testing.T, seed uint64) *chaos {
-	c := &chaos{team: newTeam(t), random: rand.New(rand.NewPCG(seed, 0)), primary: startStore(t), standby: startStore(t)}
+	c := &chaos{deployment: newDeployment(t), random: rand.New(rand.NewPCG(seed, 0)), primary: startRedis(t), standby: startRedis(t)}
 	t.Cleanup(c.workers.Wait)
+	// The lease is short because a release that Redis forgets costs a slot for a lease.
 	for range 3 {
 		c.proxies = append(c.proxies, c.addBehindProxy(c.primary.Addr,
-			"--lease", chaosLease.String(), "--cap", strconv.Itoa(chaosCap), "--user-cap", "4", "--pool", "mixed/m0=3"))
+			"--lease", shortLease.String(), "--cap", strconv.Itoa(chaosCap), "--user-cap", "4", "--pool", "mixed/m0=3"))
 	}
 	plain, mixed := newLedger(t, "plain"), newLedger(t, "mixed")
-	mixed.oneLine, mixed.modelCaps = false, map[string]int{"m0": 3}
+	mixed.onlyPoolCap, mixed.modelCaps = false, map[string]int{"m0": 3}
 	c.ledgers = []*ledger{plain, mixed}
 	for _, l := range c.ledgers {
 		l.cap, l.userCap = chaosCap, 4
@@ -94,17 +93,17 @@ func startChaos(t *testing.T, seed uint64) *chaos {
 func (c *chaos) work(l *ledger, worker int, random *rand.Rand) {
 	for n := 0; !c.stopping.Load(); n++ {
 		ticket := wire.Ticket{ID: fmt.Sprint("w", worker, "-", n), User: fmt.Sprint("u", worker)}
-		if !l.oneLine {
+		if !l.onlyPoolCap {
 			ticket.User, ticket.Model = fmt.Sprint("u", worker%5), fmt.Sprint("m", random.IntN(4))
 		}
-		holder := c.newClient(l, random.IntN(len(c.replicas)), ticket)
+		holder := c.newJob(l, random.IntN(len(c.replicas)), ticket)
 		if !holder.acquire() {
 			return
 		}
-		if slow := worker%8 == 0; slow || c.clinging.Load() {
-			c.clients.Go(holder.keep)
+		if slow := worker%8 == 0; slow || c.keepingSlots.Load() {
+			c.background.Go(holder.renewUntilReleased)
 			time.Sleep(time.Duration(count(slow)*random.IntN(2000)) * time.Millisecond)
-			for c.clinging.Load() && c.t.Context().Err() == nil {
+			for c.keepingSlots.Load() && c.t.Context().Err() == nil {
 				time.Sleep(20 * time.Millisecond)
 			}
 		}
@@ -112,54 +111,54 @@ func (c *chaos) work(l *ledger, worker int, random *rand.Rand) {
 	}
 }
 
-// strike injects a fault, a third of the time while one replica's path to Redis is flaky
-// too. Half the time holders cling until the pause is over: the pools are then full in
+// deal injects a fault, a third of the time while one replica's path to Redis is flaky
+// too. Half the time holders keep their slots until the pause is over: the pools are then full in
 // the ledgers, where a single wrong grant shows.
-func (c *chaos) strike(inject func(*chaos)) {
+func (c *chaos) deal(inject func(*chaos)) {
 	if c.random.IntN(2) == 0 {
-		c.clinging.Store(true)
-		c.linger(200 * time.Millisecond)
+		c.keepingSlots.Store(true)
+		c.sleepUpTo(200 * time.Millisecond)
 	}
 	if c.random.IntN(3) == 0 {
-		c.anyProxy().set([]fault{lostReplies, lostNews}[c.random.IntN(2)])
+		c.anyProxy().set([]fault{lostReplies, lostMessages}[c.random.IntN(2)])
 	}
 	inject(c)
 	for _, l := range c.ledgers {
 		c.until("the pause is over", func() bool {
-			p := c.pool(c.replicas[0], l.pool)
+			p := c.listing(c.replicas[0], l.pool)
 			return p.Name != "" && !p.Recovering
 		})
 	}
 	setAll(c.proxies, healthy)
-	c.clinging.Store(false)
+	c.keepingSlots.Store(false)
 	c.everyPoolGrants()
 }
 
 func (c *chaos) everyPoolGrants() {
 	for _, l := range c.ledgers {
-		from := l.granted()
-		c.until("pool "+l.pool+" grants again", func() bool { return l.granted() > from })
+		from := l.grantCount()
+		c.until("pool "+l.pool+" grants again", func() bool { return l.grantCount() > from })
 	}
 }
 
 func (c *chaos) grants() (sum int) {
 	for _, l := range c.ledgers {
-		sum += l.granted()
+		sum += l.grantCount()
 	}
 	return sum
 }
 
 // takeWholeCaps holds every slot at once, and then leaves the pools empty.
 func (c *chaos) takeWholeCaps(when string) {
-	var holders []*client
+	var holders []*job
 	var granted atomic.Int64
 	for _, l := range c.ledgers {
 		for i := range l.cap {
-			holder := c.newClient(l, i, ticketOf(fmt.Sprint(when, i)))
+			holder := c.newJob(l, i, ticketOf(fmt.Sprint(when, i)))
 			holders = append(holders, holder)
-			c.clients.Go(func() {
+			c.background.Go(func() {
 				granted.Add(int64(count(holder.acquire())))
-				holder.keep()
+				holder.renewUntilReleased()
 			})
 		}
 	}
@@ -167,5 +166,5 @@ func (c *chaos) takeWholeCaps(when string) {
 	for _, holder := range holders {
 		holder.release()
 	}
-	c.clients.Wait()
+	c.background.Wait()
 }

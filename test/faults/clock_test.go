@@ -12,10 +12,10 @@ import (
 	"capsvc/internal/redistest"
 )
 
-// skewedStore is a Redis whose clock the returned function sets apart from everyone
+// skewedRedis is a Redis whose clock the returned function sets apart from everyone
 // else's. A preloaded library cannot reach a Go program's clock, but a Redis that is a day
 // ahead is the same to capsvc and its clients as being a day behind themselves.
-func skewedStore(t *testing.T) (*store, func(time.Duration)) {
+func skewedRedis(t *testing.T) (*redisServer, func(time.Duration)) {
 	if runtime.GOOS != "linux" {
 		t.Skip("setting Redis's clock needs LD_PRELOAD")
 	}
@@ -24,7 +24,7 @@ func skewedStore(t *testing.T) (*store, func(time.Duration)) {
 	if output, err := exec.Command("cc", "-shared", "-fPIC", "-o", library, "testdata/skew.c").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	redis := startStore(t)
+	redis := startRedis(t)
 	write := func(offset time.Duration) {
 		must(t, os.WriteFile(file+".new", fmt.Appendf(nil, "%+d\n", int(offset.Seconds())), 0o600))
 		must(t, os.Rename(file+".new", file))
@@ -34,7 +34,7 @@ func skewedStore(t *testing.T) (*store, func(time.Duration)) {
 	redis.Restart()
 	return redis, func(offset time.Duration) {
 		write(offset)
-		redistest.Until(t, "Redis tells the wrong time", func() bool {
+		redistest.Until(t, "Redis has the wrong time", func() bool {
 			return (time.Until(redis.client.Time(t.Context()).Val()) - offset).Abs() < time.Minute
 		})
 	}
@@ -47,11 +47,11 @@ func TestClocksThatAreADayApartChangeNothing(t *testing.T) {
 	for name, offset := range skews {
 		t.Run("Redis "+name, func(t *testing.T) {
 			t.Parallel()
-			redis, skew := skewedStore(t)
+			redis, skew := skewedRedis(t)
 			skew(offset)
-			s := startTeam(t, "--redis", redis.URL()).fill("p")
+			p := deploy(t, "--redis", redis.URL()).fullPool("p")
 			redis.do("flushall")
-			s.carriesOn()
+			p.servesEveryoneInOrder()
 		})
 	}
 }
@@ -61,20 +61,20 @@ func TestAJumpOfTheRedisClockCostsNoSlotAndNoPlace(t *testing.T) {
 	for name, offset := range skews {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			redis, skew := skewedStore(t)
-			s := startTeam(t, "--redis", redis.URL()).fill("p")
+			redis, skew := skewedRedis(t)
+			p := deploy(t, "--redis", redis.URL()).fullPool("p")
 			skew(offset)
-			s.carriesOn()
+			p.servesEveryoneInOrder()
 		})
 	}
 }
 
 func TestTheRedisClockGoingBackDoesNotLengthenAPause(t *testing.T) {
 	t.Parallel()
-	redis, skew := skewedStore(t)
-	s := startTeam(t, "--redis", redis.URL()).fill("p")
+	redis, skew := skewedRedis(t)
+	p := deploy(t, "--redis", redis.URL()).fullPool("p")
 	redis.do("flushall")
-	s.until("the pool pauses", func() bool { return s.pool(s.replicas[0], "p").Recovering })
+	p.until("the pool pauses", func() bool { return p.listing(p.replicas[0], "p").Recovering })
 	skew(skews["behind"])
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }

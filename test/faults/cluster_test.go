@@ -12,13 +12,13 @@ import (
 // These pools hash to the first, second and third part of the slots.
 var spreadPools = []string{"b", "c", "a"}
 
-func startNode(t *testing.T) *store {
-	return startStore(t, "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(redistest.FreePort(t)),
+func startNode(t *testing.T) *redisServer {
+	return startRedis(t, "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(redistest.FreePort(t)),
 		"--cluster-node-timeout", "3000", "--cluster-replica-validity-factor", "0")
 }
 
 // startCluster gives three primaries, and then as many more nodes as asked for, with no slots.
-func startCluster(t *testing.T, spare int) (nodes []*store) {
+func startCluster(t *testing.T, spare int) (nodes []*redisServer) {
 	const slots = 16384
 	for i := range 3 + spare {
 		node := startNode(t)
@@ -43,28 +43,28 @@ func startCluster(t *testing.T, spare int) (nodes []*store) {
 	return nodes
 }
 
-func startClusterTeam(t *testing.T, nodes []*store) *team {
-	return startTeam(t, "--redis-cluster", "--redis", "redis://capsvc:"+escapedPassword+"@"+nodes[0].Addr+"?addr="+nodes[1].Addr)
+func deployOnCluster(t *testing.T, nodes []*redisServer) *deployment {
+	return deploy(t, "--redis-cluster", "--redis", "redis://capsvc:"+escapedPassword+"@"+nodes[0].Addr+"?addr="+nodes[1].Addr)
 }
 
 func TestPoolsSpreadOverAClusterAndOutliveANodeLosingItsData(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t, 0)
-	tm := startClusterTeam(t, nodes)
-	scenes := tm.fillAll(spreadPools...)
+	d := deployOnCluster(t, nodes)
+	pools := d.fullPools(spreadPools...)
 	for i, node := range nodes {
 		if keys := node.keys("*"); !slices.Contains(keys, keyOf(spreadPools[i], "tickets")) {
 			t.Fatalf("node %d has %v", i, keys)
 		}
 		node.do("flushall")
 	}
-	for _, s := range scenes {
-		s.carriesOn()
+	for _, p := range pools {
+		p.servesEveryoneInOrder()
 	}
 	for _, node := range nodes {
 		node.deniedNothing()
 	}
-	tm.keepsThePassword()
+	d.hidesThePassword()
 }
 
 func TestClusterFailoverToAReplicaThatMissedTheLastGrant(t *testing.T) {
@@ -75,11 +75,11 @@ func TestClusterFailoverToAReplicaThatMissedTheLastGrant(t *testing.T) {
 			nodes := startCluster(t, 1)
 			primary, standby := nodes[0], nodes[3]
 			standby.do("cluster", "replicate", primary.do("cluster", "myid"))
-			standby.synced()
-			s := startClusterTeam(t, nodes).fillAfter(spreadPools[0], func() { standby.fallBehind(primary) })
+			standby.untilSynced()
+			p := deployOnCluster(t, nodes).fullPoolAfter(spreadPools[0], func() { standby.fallBehind(primary) })
 			standby.missedAGrant(spreadPools[0])
 			outage.begin(primary)
-			s.carriesOn()
+			p.servesEveryoneInOrder()
 		})
 	}
 }
@@ -88,7 +88,7 @@ func TestAPoolMovesToAnotherClusterNodeWhileInUse(t *testing.T) {
 	t.Parallel()
 	nodes := startCluster(t, 0)
 	from, to, pool := nodes[0], nodes[1], spreadPools[0]
-	s := startClusterTeam(t, nodes).fill(pool)
+	p := deployOnCluster(t, nodes).fullPool(pool)
 
 	slot := from.do("cluster", "keyslot", keyOf(pool, "record"))
 	to.do("cluster", "setslot", slot, "importing", from.do("cluster", "myid"))
@@ -96,9 +96,9 @@ func TestAPoolMovesToAnotherClusterNodeWhileInUse(t *testing.T) {
 	for _, key := range from.keys(keyOf(pool, "*")) {
 		from.do("migrate", "127.0.0.1", portOf(to.Addr), key, 0, 5000)
 	}
-	for _, node := range []*store{to, from, nodes[2]} {
+	for _, node := range []*redisServer{to, from, nodes[2]} {
 		node.do("cluster", "setslot", slot, "node", to.do("cluster", "myid"))
 	}
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 	to.deniedNothing()
 }

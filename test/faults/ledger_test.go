@@ -11,8 +11,8 @@ import (
 // The flags' defaults.
 const defaultCap, defaultUserCap = 4, 2
 
-// A ledger is the clients' own record of one pool, and judges each grant as it is heard of.
-// A ticket holds from when its client hears so until that client decides to release it.
+// A ledger is the clients' own record of one pool, and judges each grant as a client learns of it.
+// A ticket holds from when its client is told so until that client decides to release it.
 // That lies inside the time for which capsvc counts it, so a slow machine raises no alarm.
 type ledger struct {
 	t         *testing.T
@@ -20,9 +20,9 @@ type ledger struct {
 	cap       int
 	userCap   int
 	modelCaps map[string]int
-	// oneLine is set if only the pool's cap ever delays a ticket, so all go by place.
+	// onlyPoolCap is set if only the pool's cap ever delays a ticket, so all go by place.
 	// Otherwise that is promised only of one user's tickets for one model.
-	oneLine bool
+	onlyPoolCap bool
 
 	mu     sync.Mutex
 	live   map[string]entry
@@ -35,7 +35,7 @@ type entry struct {
 }
 
 func newLedger(t *testing.T, pool string) *ledger {
-	return &ledger{t: t, pool: pool, cap: defaultCap, userCap: defaultUserCap, oneLine: true, live: map[string]entry{}}
+	return &ledger{t: t, pool: pool, cap: defaultCap, userCap: defaultUserCap, onlyPoolCap: true, live: map[string]entry{}}
 }
 
 func (l *ledger) waits(ticket wire.Ticket) {
@@ -45,7 +45,7 @@ func (l *ledger) waits(ticket wire.Ticket) {
 }
 
 // holds checks the caps and the order. Replies can overtake each other, but each unfinished
-// ticket that was ahead of this one must have a slot by now, whether it has heard or not.
+// ticket that was ahead of this one must have a slot by now, whether it knows or not.
 func (l *ledger) holds(ticket wire.Ticket) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -56,7 +56,7 @@ func (l *ledger) holds(ticket wire.Ticket) {
 		inPool += count(other.held)
 		ofUser += count(other.held && sameUser)
 		ofModel += count(other.held && sameModel)
-		ahead += count(other.Place < ticket.Place && (l.oneLine || sameUser && sameModel))
+		ahead += count(other.Place < ticket.Place && (l.onlyPoolCap || sameUser && sameModel))
 	}
 	l.grants++
 
@@ -66,7 +66,7 @@ func (l *ledger) holds(ticket wire.Ticket) {
 			ticket.ID, l.pool, inPool, l.cap, ofUser, l.userCap, ofModel, modelCap)
 	}
 	room := l.cap
-	if !l.oneLine {
+	if !l.onlyPoolCap {
 		room = min(l.userCap, modelCap)
 	}
 	if ahead >= room {
@@ -87,7 +87,7 @@ func (l *ledger) lookUp(id string) (e entry, known bool) {
 	return e, known
 }
 
-func (l *ledger) granted() int {
+func (l *ledger) grantCount() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.grants

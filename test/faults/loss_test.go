@@ -9,12 +9,12 @@ import (
 
 func TestScriptFlushChangesNothing(t *testing.T) {
 	t.Parallel()
-	redis := startStore(t)
-	s := startTeam(t, "--redis", redis.URL()).fill("p")
+	redis := startRedis(t)
+	p := deploy(t, "--redis", redis.URL()).fullPool("p")
 	redis.do("script", "flush")
-	s.carriesOn()
-	for _, r := range s.replicas {
-		if failed := s.metric(r, "capsvc_redis_errors_total"); failed > 0 {
+	p.servesEveryoneInOrder()
+	for _, r := range p.replicas {
+		if failed := p.metric(r, "capsvc_redis_errors_total"); failed > 0 {
 			t.Errorf("%v calls to Redis failed", failed)
 		}
 	}
@@ -22,10 +22,10 @@ func TestScriptFlushChangesNothing(t *testing.T) {
 
 func TestFlushAllForgetsNoHolderAndNoPlace(t *testing.T) {
 	t.Parallel()
-	redis := startStore(t)
-	s := startTeam(t, "--redis", redis.URL()).fill("p")
+	redis := startRedis(t)
+	p := deploy(t, "--redis", redis.URL()).fullPool("p")
 	redis.do("flushall")
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }
 
 func TestRedisRestartedEmptyForgetsNoHolderAndNoPlace(t *testing.T) {
@@ -33,47 +33,47 @@ func TestRedisRestartedEmptyForgetsNoHolderAndNoPlace(t *testing.T) {
 	for _, down := range []time.Duration{0, 10 * time.Second} {
 		t.Run("down for "+down.String(), func(t *testing.T) {
 			t.Parallel()
-			redis := startStore(t)
-			s := startTeam(t, "--redis", redis.URL()).fill("p")
+			redis := startRedis(t)
+			p := deploy(t, "--redis", redis.URL()).fullPool("p")
 			redis.Kill()
 			time.Sleep(down)
 			redis.Restart()
-			s.carriesOn()
+			p.servesEveryoneInOrder()
 		})
 	}
 }
 
 func TestRedisRestartedFromAnOldSnapshotAdoptsTheHoldersItMissed(t *testing.T) {
 	t.Parallel()
-	redis := startStore(t)
-	tm := startTeam(t, "--redis", redis.URL())
-	s := tm.fillAfter("p", func() { redis.do("save") })
+	redis := startRedis(t)
+	d := deploy(t, "--redis", redis.URL())
+	p := d.fullPoolAfter("p", func() { redis.do("save") })
 	redis.Restart()
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }
 
 // The pause is for holders to come back, which they cannot while Redis is away again.
 func TestAPauseThatRedisSleptThroughStartsAgain(t *testing.T) {
 	t.Parallel()
-	redis := startStore(t)
-	tm := startTeam(t, "--redis", redis.URL())
-	s := tm.newScene("p")
-	holder := tm.newClient(s.ledger, 0, ticketOf("between-renews"))
+	redis := startRedis(t)
+	d := deploy(t, "--redis", redis.URL())
+	p := d.newPool("p")
+	holder := d.newJob(p.ledger, 0, ticketOf("between-renews"))
 	holder.acquire()
 
 	redis.do("flushall")
-	tm.until("the pool pauses", func() bool { return tm.pool(tm.replicas[0], "p").Recovering })
+	d.until("the pool pauses", func() bool { return d.listing(d.replicas[0], "p").Recovering })
 	redis.freeze()
 	time.Sleep(defaultRecovery + time.Second)
 	redis.thaw()
 
-	tm.clients.Go(func() {
+	d.background.Go(func() {
 		time.Sleep(retryAfter)
-		holder.keep()
+		holder.renewUntilReleased()
 	})
-	s.line = append(s.line, holder)
-	s.crowd()
-	s.carriesOn()
+	p.jobs = append(p.jobs, holder)
+	p.fill()
+	p.servesEveryoneInOrder()
 }
 
 func TestAPoolHealsWithinALeaseFromLosingAnyOneKey(t *testing.T) {
@@ -81,12 +81,12 @@ func TestAPoolHealsWithinALeaseFromLosingAnyOneKey(t *testing.T) {
 	for _, order := range []string{"fifo", "fair"} {
 		t.Run(order, func(t *testing.T) {
 			t.Parallel()
-			redis := startStore(t)
-			tm := startTeam(t, "--redis", redis.URL(), "--order", order)
+			redis := startRedis(t)
+			d := deploy(t, "--redis", redis.URL(), "--order", order)
 			// Each key is lost from a pool of its own, named after it.
-			scenes := tm.fillAll(poolKeys...)
-			for _, s := range scenes {
-				s.advance() // so that there is history to lose
+			pools := d.fullPools(poolKeys...)
+			for _, p := range pools {
+				p.releaseOldest() // so that there is history to lose
 			}
 			for _, key := range redis.keys("capsvc:{record}:*") {
 				if !slices.ContainsFunc(poolKeys, func(name string) bool { return key == keyOf("record", name) }) {
@@ -101,17 +101,17 @@ func TestAPoolHealsWithinALeaseFromLosingAnyOneKey(t *testing.T) {
 				}
 			}
 			redis.do("del", "capsvc:pools")
-			for _, s := range scenes {
-				s.settle()
+			for _, p := range pools {
+				p.untilListed()
 			}
 			if took := time.Since(lost); took > defaultLease {
 				t.Errorf("healing took %v", took)
 			}
-			for _, s := range scenes {
-				s.carriesOn()
+			for _, p := range pools {
+				p.servesEveryoneInOrder()
 			}
-			if indexed := redis.do("scard", "capsvc:pools"); indexed != int64(len(scenes)) {
-				t.Errorf("the index has %v of %d pools", indexed, len(scenes))
+			if indexed := redis.do("scard", "capsvc:pools"); indexed != int64(len(pools)) {
+				t.Errorf("the index has %v of %d pools", indexed, len(pools))
 			}
 		})
 	}
@@ -119,12 +119,12 @@ func TestAPoolHealsWithinALeaseFromLosingAnyOneKey(t *testing.T) {
 
 func TestStoredSettingsGoBackToTheFlagsWhenRedisLosesThem(t *testing.T) {
 	t.Parallel()
-	redis := startStore(t)
-	tm := startTeam(t, "--redis", redis.URL())
-	tm.request(t.Context(), tm.replicas[0], http.MethodPatch, "/v1/pools/p", map[string]any{"cap": 1, "paused": true})
-	if p := tm.pool(tm.replicas[1], "p"); p.Cap != 1 || !p.Paused {
+	redis := startRedis(t)
+	d := deploy(t, "--redis", redis.URL())
+	d.call(t.Context(), d.replicas[0], http.MethodPatch, "/v1/pools/p", map[string]any{"cap": 1, "paused": true})
+	if p := d.listing(d.replicas[1], "p"); p.Cap != 1 || !p.Paused {
 		t.Fatalf("the settings were not stored: %+v", p)
 	}
 	redis.do("flushall")
-	tm.fill("p").carriesOn()
+	d.fullPool("p").servesEveryoneInOrder()
 }

@@ -13,7 +13,7 @@ import (
 func TestMain(m *testing.M) {
 	logging.Disable()
 	// These tests mostly wait for leases and pauses, so more can run at once than there are cores.
-	_ = flag.Set("test.parallel", "8")
+	_ = flag.Set("test.parallel", "32")
 	os.Exit(m.Run())
 }
 

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// proxiedScene gives each of two replicas a proxy of its own to one Redis.
-func proxiedScene(t *testing.T) (*scene, []*proxy) {
-	redis, tm := startStore(t), newTeam(t)
-	proxies := []*proxy{tm.addBehindProxy(redis.Addr), tm.addBehindProxy(redis.Addr)}
-	return tm.fill("p"), proxies
+// fullPoolBehindProxies gives each of two replicas a proxy of its own to one Redis.
+func fullPoolBehindProxies(t *testing.T, args ...string) (*pool, []*proxy) {
+	redis, d := startRedis(t), newDeployment(t)
+	proxies := []*proxy{d.addBehindProxy(redis.Addr, args...), d.addBehindProxy(redis.Addr, args...)}
+	return d.fullPool("p"), proxies
 }
 
 func TestHoldersOutliveRedisBeingUnreachableForLongerThanALease(t *testing.T) {
@@ -18,36 +18,36 @@ func TestHoldersOutliveRedisBeingUnreachableForLongerThanALease(t *testing.T) {
 	for name, f := range map[string]fault{"connections reset": reset, "black hole": blackHole} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, proxies := proxiedScene(t)
+			p, proxies := fullPoolBehindProxies(t, "--lease", shortLease.String())
 			setAll(proxies, f)
-			time.Sleep(defaultLease + time.Second)
+			time.Sleep(shortLease + time.Second)
 			setAll(proxies, healthy)
-			s.carriesOn()
+			p.servesEveryoneInOrder()
 		})
 	}
 }
 
 func TestClientsLeaveAReplicaThatIsCutOffFromRedis(t *testing.T) {
 	t.Parallel()
-	s, proxies := proxiedScene(t)
+	p, proxies := fullPoolBehindProxies(t, "--lease", shortLease.String())
 	proxies[0].set(blackHole)
-	s.advance()
-	time.Sleep(defaultLease + time.Second)
-	s.advance()
+	p.releaseOldest()
+	time.Sleep(shortLease + time.Second)
+	p.releaseOldest()
 	proxies[0].set(healthy)
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }
 
 func TestScriptsThatRunTwiceAndLostMessagesChangeNothing(t *testing.T) {
 	t.Parallel()
-	for name, f := range map[string]fault{"replies lost": lostReplies, "pub-sub dropped": lostNews} {
+	for name, f := range map[string]fault{"replies lost": lostReplies, "pub-sub dropped": lostMessages} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s, proxies := proxiedScene(t)
+			p, proxies := fullPoolBehindProxies(t)
 			setAll(proxies, f)
-			s.carriesOn()
-			for _, p := range proxies {
-				if p.harm() == 0 {
+			p.servesEveryoneInOrder()
+			for _, path := range proxies {
+				if path.dropped() == 0 {
 					t.Error("a proxy dropped nothing")
 				}
 			}
@@ -57,31 +57,31 @@ func TestScriptsThatRunTwiceAndLostMessagesChangeNothing(t *testing.T) {
 
 func TestAWaiterLearnsOfItsGrantWithoutPubSubBeforeItsPollEnds(t *testing.T) {
 	t.Parallel()
-	s, proxies := proxiedScene(t)
-	setAll(proxies, lostNews)
+	p, proxies := fullPoolBehindProxies(t)
+	setAll(proxies, lostMessages)
 	for range waiters {
-		// The slot is freed through the replica on which the next in line is not parked.
-		s.line[0].replica.Store(s.line[defaultCap].replica.Load() + 1)
+		// The slot is freed through the replica on which the first waiter is not parked.
+		p.jobs[0].replica.Store(p.jobs[defaultCap].replica.Load() + 1)
 		began := time.Now()
-		s.advance()
+		p.releaseOldest()
 		if took := time.Since(began); took > defaultLease/6 {
-			t.Fatalf("the waiter heard after %v", took)
+			t.Fatalf("the waiter was told after %v", took)
 		}
 	}
 }
 
 func TestAReplicaReplacesASubscriptionThatHasGoneSilent(t *testing.T) {
 	t.Parallel()
-	redis, tm := startStore(t), newTeam(t)
-	p := tm.addBehindProxy(redis.Addr)
+	redis, d := startRedis(t), newDeployment(t)
+	path := d.addBehindProxy(redis.Addr)
 	subscriber := func() string {
 		id, _, _ := strings.Cut(redis.do("client", "list", "type", "pubsub").(string), " ")
 		return id
 	}
-	tm.until("it subscribes", func() bool { return subscriber() != "" })
+	d.until("it subscribes", func() bool { return subscriber() != "" })
 	silent := subscriber()
-	p.set(lostNews)
-	tm.until("it drops that connection", func() bool { return subscriber() != silent })
-	p.set(healthy)
-	tm.until("it subscribes again", func() bool { return subscriber() != "" })
+	path.set(lostMessages)
+	d.until("it drops that connection", func() bool { return subscriber() != silent })
+	path.set(healthy)
+	d.until("it subscribes again", func() bool { return subscriber() != "" })
 }

@@ -10,9 +10,9 @@ import (
 	"capsvc/wire"
 )
 
-var outages = map[string]struct{ begin, end func(*store) }{
-	"killed": {func(s *store) { s.Kill() }, func(s *store) { s.Restart() }},
-	"frozen": {(*store).freeze, (*store).thaw},
+var outages = map[string]struct{ begin, end func(*redisServer) }{
+	"killed": {(*redisServer).Kill, (*redisServer).Restart},
+	"frozen": {(*redisServer).freeze, (*redisServer).thaw},
 }
 
 // promptly allows a few attempts, since a busy machine can only make an answer later.
@@ -38,24 +38,24 @@ func TestCallsGetA503WithinTwoSecondsWhileRedisIsDown(t *testing.T) {
 	for name, outage := range outages {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			redis := startStore(t)
-			s := startTeam(t, "--redis", redis.URL()).fill("p")
+			redis := startRedis(t)
+			p := deploy(t, "--redis", redis.URL()).fullPool("p")
 			outage.begin(redis)
-			s.refusesPromptly()
-			if code, _ := s.get(s.replicas[0], "/healthz"); code != http.StatusOK {
+			p.refusesPromptly()
+			if code, _ := p.get(p.replicas[0], "/healthz"); code != http.StatusOK {
 				t.Errorf("/healthz got %d", code)
 			}
-			if s.metric(s.replicas[0], "capsvc_redis_up") != 0 {
+			if p.metric(p.replicas[0], "capsvc_redis_up") != 0 {
 				t.Error("capsvc_redis_up is not 0")
 			}
 			outage.end(redis)
-			s.carriesOn()
+			p.servesEveryoneInOrder()
 		})
 	}
 }
 
-// refusesPromptly tries each route that needs Redis, in a pool that no scene uses.
-func (tm *team) refusesPromptly() {
+// refusesPromptly tries each route that needs Redis, in a pool that no job uses.
+func (d *deployment) refusesPromptly() {
 	ticket := wire.Ticket{Pool: "other", ID: "x", WaitMS: 10_000}
 	var calls sync.WaitGroup
 	for _, call := range []struct {
@@ -71,10 +71,10 @@ func (tm *team) refusesPromptly() {
 		{http.MethodGet, "/readyz", nil},
 	} {
 		calls.Go(func() {
-			promptly(tm.t, call.path, func() time.Duration {
+			promptly(d.t, call.path, func() time.Duration {
 				began := time.Now()
-				code, body := tm.request(tm.t.Context(), tm.replicas[0], call.method, call.path, call.body)
-				wantUnreachable(tm.t, call.path, code, body)
+				code, body := d.call(d.t.Context(), d.replicas[0], call.method, call.path, call.body)
+				wantUnreachable(d.t, call.path, code, body)
 				return time.Since(began)
 			})
 		})
@@ -88,18 +88,18 @@ func TestAParkedCallGetsA503WithinTwoSecondsOfRedisGoingDown(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			promptly(t, "a parked renew", func() time.Duration {
-				redis := startStore(t)
-				tm := startTeam(t, "--redis", redis.URL())
-				r, ticket := tm.replicas[0], wire.Ticket{Pool: "p", ID: "x", WaitMS: 15_000}
-				tm.post(r, "/v1/renew", ticket) // adopts it
-				tm.clients.Go(func() {
-					code, body := tm.post(r, "/v1/renew", ticket)
+				redis := startRedis(t)
+				d := deploy(t, "--redis", redis.URL())
+				r, ticket := d.replicas[0], wire.Ticket{Pool: "p", ID: "x", WaitMS: 15_000}
+				d.post(r, "/v1/renew", ticket) // adopts it
+				d.background.Go(func() {
+					code, body := d.post(r, "/v1/renew", ticket)
 					wantUnreachable(t, "a parked renew", code, body)
 				})
-				tm.until("it is parked", func() bool { return tm.metric(r, "capsvc_parked_requests") == 1 })
+				d.until("it is parked", func() bool { return d.metric(r, "capsvc_parked_requests") == 1 })
 				outage.begin(redis)
 				began := time.Now()
-				tm.clients.Wait()
+				d.background.Wait()
 				return time.Since(began)
 			})
 		})
@@ -108,10 +108,10 @@ func TestAParkedCallGetsA503WithinTwoSecondsOfRedisGoingDown(t *testing.T) {
 
 func TestReplicasStartBeforeRedisDoes(t *testing.T) {
 	t.Parallel()
-	redis := startStore(t)
+	redis := startRedis(t)
 	redis.Kill()
-	tm := startTeam(t, "--redis", redis.URL())
-	tm.refusesPromptly()
+	d := deploy(t, "--redis", redis.URL())
+	d.refusesPromptly()
 	redis.Restart()
-	tm.fill("p").carriesOn()
+	d.fullPool("p").servesEveryoneInOrder()
 }

@@ -15,34 +15,34 @@ const secretWord, password = "hunter2", "p@/" + secretWord + "?#%&:"
 
 var escapedPassword = url.QueryEscape(password)
 
-// keepsThePassword looks for it in all that the replicas have logged, and say now.
-func (tm *team) keepsThePassword() {
-	tm.t.Helper()
-	for _, r := range tm.replicas {
+// hidesThePassword looks for it in all that the replicas have logged, and say now.
+func (d *deployment) hidesThePassword() {
+	d.t.Helper()
+	for _, r := range d.replicas {
 		var said string
 		for _, path := range []string{"/slots", "/readyz", "/metrics"} {
-			_, body := tm.get(r, path)
+			_, body := d.get(r, path)
 			said += string(body)
 		}
 		if said += r.Log(); strings.Contains(said, secretWord) {
-			tm.t.Errorf("a replica gives the password away: %s", said)
+			d.t.Errorf("a replica gives the password away: %s", said)
 		}
 	}
 }
 
 func TestAPasswordWorksAndIsNeverShown(t *testing.T) {
 	t.Parallel()
-	redis := manage(t, redistest.Start(t, "--requirepass", password), password)
-	s := startTeam(t, "--redis", "redis://:"+escapedPassword+"@"+redis.Addr).fill("p")
+	redis := connectTo(t, redistest.Start(t, "--requirepass", password), password)
+	p := deploy(t, "--redis", "redis://:"+escapedPassword+"@"+redis.Addr).fullPool("p")
 
 	redis.do("config", "set", "requirepass", "another")
 	redis.do("client", "kill", "type", "normal")
-	s.until("the log says that the password is refused", func() bool { return strings.Contains(s.replicas[0].Log(), "WRONGPASS") })
-	s.keepsThePassword()
+	p.until("the log says that the password is refused", func() bool { return strings.Contains(p.replicas[0].Log(), "WRONGPASS") })
+	p.hidesThePassword()
 
 	redis.Restart()
-	s.carriesOn()
-	s.keepsThePassword()
+	p.servesEveryoneInOrder()
+	p.hidesThePassword()
 }
 
 func TestAMistakeInTheRedisURLNamesTheFixAndNotThePassword(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 type fault int
 
 const (
-	healthy     fault = iota
-	reset             // closes each connection
-	blackHole         // swallows everything
-	lostReplies       // lets a script with calls run, and every other time closes the connection instead of answering
-	lostNews          // swallows what subscribers are sent
+	healthy      fault = iota
+	reset              // closes each connection
+	blackHole          // swallows everything
+	lostReplies        // lets a script with calls run, and every other time closes the connection instead of answering
+	lostMessages       // swallows what subscribers are sent
 )
 
 // A proxy forwards TCP on loopback.
@@ -27,7 +27,7 @@ type proxy struct {
 	fault   fault
 	links   map[*link]bool
 	replies int
-	harmed  int
+	drops   int
 }
 
 type link struct {
@@ -56,9 +56,9 @@ func startProxy(t *testing.T, target string) *proxy {
 }
 
 // addBehindProxy starts a replica that has a path of its own to Redis.
-func (tm *team) addBehindProxy(redisAddr string, args ...string) *proxy {
-	p := startProxy(tm.t, redisAddr)
-	tm.add(nil, append([]string{"--redis", "redis://" + p.addr}, args...)...)
+func (d *deployment) addBehindProxy(redisAddr string, args ...string) *proxy {
+	p := startProxy(d.t, redisAddr)
+	d.addReplica(nil, append([]string{"--redis", "redis://" + p.addr}, args...)...)
 	return p
 }
 
@@ -86,11 +86,11 @@ func (p *proxy) retarget(target string) {
 	p.target = target
 }
 
-// harm is how many reads a fault has kept from their receiver.
-func (p *proxy) harm() int {
+// dropped is how many reads a fault has kept from their receiver.
+func (p *proxy) dropped() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.harmed
+	return p.drops
 }
 
 func (p *proxy) serve(client net.Conn) {
@@ -141,14 +141,14 @@ func (p *proxy) passes(l *link, request bool, data []byte) bool {
 		l.damaged = p.replies%2 == 1
 	}
 	switch {
-	case p.fault == blackHole, p.fault == lostNews && l.subscribed && !request:
+	case p.fault == blackHole, p.fault == lostMessages && l.subscribed && !request:
 		l.damaged = true
-	case p.fault == reset, l.damaged && p.fault != lostNews:
+	case p.fault == reset, l.damaged && p.fault != lostMessages:
 		l.close()
 	default:
 		return true
 	}
-	p.harmed++
+	p.drops++
 	return false
 }
 

@@ -12,31 +12,31 @@ import (
 	"capsvc/internal/redistest"
 )
 
-// A store is a Redis server, and the test's own connection to it.
-type store struct {
+// A redisServer is a Redis server, and the test's own connection to it.
+type redisServer struct {
 	*redistest.Server
 	t      *testing.T
 	client *redis.Client
 }
 
-func startStore(t *testing.T, args ...string) *store {
-	return manage(t, redistest.Start(t, append([]string{"--repl-diskless-sync-delay", "0"}, args...)...), "")
+func startRedis(t *testing.T, args ...string) *redisServer {
+	return connectTo(t, redistest.Start(t, append([]string{"--repl-diskless-sync-delay", "0"}, args...)...), "")
 }
 
-func manage(t *testing.T, server *redistest.Server, password string) *store {
+func connectTo(t *testing.T, server *redistest.Server, password string) *redisServer {
 	client := redis.NewClient(&redis.Options{Addr: server.Addr, Password: password, Protocol: 2})
 	t.Cleanup(func() { client.Close() })
-	return &store{Server: server, t: t, client: client}
+	return &redisServer{Server: server, t: t, client: client}
 }
 
-func (s *store) do(args ...any) any {
+func (s *redisServer) do(args ...any) any {
 	s.t.Helper()
 	result, err := s.client.Do(s.t.Context(), args...).Result()
 	must(s.t, err)
 	return result
 }
 
-func (s *store) keys(pattern string) []string {
+func (s *redisServer) keys(pattern string) []string {
 	s.t.Helper()
 	keys, err := s.client.Keys(s.t.Context(), pattern).Result()
 	must(s.t, err)
@@ -44,31 +44,31 @@ func (s *store) keys(pattern string) []string {
 }
 
 // info is a field of INFO, or empty if there is none to be had.
-func (s *store) info(field string) string {
+func (s *redisServer) info(field string) string {
 	_, rest, _ := strings.Cut(s.client.Info(s.t.Context()).Val(), "\n"+field+":")
 	value, _, _ := strings.Cut(rest, "\r")
 	return value
 }
 
-func (s *store) freeze() { must(s.t, s.Process().Signal(syscall.SIGSTOP)) }
-func (s *store) thaw()   { must(s.t, s.Process().Signal(syscall.SIGCONT)) }
+func (s *redisServer) freeze() { must(s.t, s.Process().Signal(syscall.SIGSTOP)) }
+func (s *redisServer) thaw()   { must(s.t, s.Process().Signal(syscall.SIGCONT)) }
 
 // follow makes this server a replica, and returns once it has the data.
-func (s *store) follow(primaryAddr string) {
+func (s *redisServer) follow(primaryAddr string) {
 	s.t.Helper()
 	s.do("replicaof", "127.0.0.1", portOf(primaryAddr))
-	s.synced()
+	s.untilSynced()
 }
 
-func (s *store) synced() {
+func (s *redisServer) untilSynced() {
 	s.t.Helper()
 	redistest.Until(s.t, "the Redis replica has the data", func() bool { return s.info("master_link_status") == "up" })
 }
 
-// fallBehind lets this replica catch up, and then keeps it from hearing any more.
-func (s *store) fallBehind(primary *store) {
+// fallBehind lets this replica catch up, and then keeps it from receiving any more.
+func (s *redisServer) fallBehind(primary *redisServer) {
 	s.t.Helper()
-	offset := func(of *store) int {
+	offset := func(of *redisServer) int {
 		n, _ := strconv.Atoi(of.info("master_repl_offset"))
 		return n
 	}
@@ -78,8 +78,8 @@ func (s *store) fallBehind(primary *store) {
 	s.do("client", "kill", "type", "master")
 }
 
-// missedAGrant makes sure that this replica has the state that team.fillAfter copied.
-func (s *store) missedAGrant(pool string) {
+// missedAGrant makes sure that this replica has the state that fullPoolAfter copied.
+func (s *redisServer) missedAGrant(pool string) {
 	s.t.Helper()
 	conn := s.client.Conn()
 	defer conn.Close()
@@ -89,7 +89,7 @@ func (s *store) missedAGrant(pool string) {
 	}
 }
 
-func (s *store) runsScripts() bool {
+func (s *redisServer) runsScripts() bool {
 	return strings.Contains(s.client.Info(s.t.Context(), "commandstats").Val(), "cmdstat_eval:")
 }
 

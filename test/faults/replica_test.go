@@ -11,46 +11,48 @@ import (
 
 func TestAKilledReplicaCostsNoSlotAndNoPlace(t *testing.T) {
 	t.Parallel()
-	s := startTeam(t, "--redis", startStore(t).URL()).fill("p")
-	s.replicas[0].Kill()
+	p := deploy(t, "--redis", startRedis(t).URL()).fullPool("p")
+	p.replicas[0].Kill()
 	time.Sleep(2 * defaultGrace) // in which a lease that was wrongly cut would lapse
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }
 
 func TestClientsLeaveAReplicaThatHangs(t *testing.T) {
 	t.Parallel()
-	s := startTeam(t, "--redis", startStore(t).URL()).fill("p")
-	must(t, s.replicas[0].Cmd.Process.Signal(syscall.SIGSTOP))
-	time.Sleep(defaultLease + time.Second)
-	must(t, s.replicas[0].Cmd.Process.Signal(syscall.SIGCONT))
+	// A client gives a call a third of the lease and answerSlack, and must then have time for another.
+	const lease = 12 * time.Second
+	p := deploy(t, "--redis", startRedis(t).URL(), "--lease", lease.String()).fullPool("p")
+	must(t, p.replicas[0].Cmd.Process.Signal(syscall.SIGSTOP))
+	time.Sleep(lease + time.Second)
+	must(t, p.replicas[0].Cmd.Process.Signal(syscall.SIGCONT))
 	time.Sleep(2 * defaultGrace) // it wakes to find that its callers have hung up
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }
 
 func TestARollingRestartKeepsTheOrder(t *testing.T) {
 	t.Parallel()
-	s := startTeam(t, "--redis", startStore(t).URL()).fill("p")
-	for _, r := range s.replicas {
+	p := deploy(t, "--redis", startRedis(t).URL()).fullPool("p")
+	for _, r := range p.replicas {
 		must(t, r.Stop(syscall.SIGTERM))
-		s.advance()
-		s.join()
+		p.releaseOldest()
+		p.addJob()
 		r.start()
 	}
 	time.Sleep(2 * defaultGrace)
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }
 
 func TestHoldersOutliveEveryReplicaBeingDownForLongerThanALease(t *testing.T) {
 	t.Parallel()
-	s := startTeam(t, "--redis", startStore(t).URL()).fill("p")
-	for _, r := range s.replicas {
+	p := deploy(t, "--redis", startRedis(t).URL(), "--lease", shortLease.String()).fullPool("p")
+	for _, r := range p.replicas {
 		r.Kill()
 	}
-	time.Sleep(defaultLease + time.Second)
-	for _, r := range s.replicas {
+	time.Sleep(shortLease + time.Second)
+	for _, r := range p.replicas {
 		r.start()
 	}
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }
 
 func TestARestartOnTheEmbeddedStoreAdoptsTheHolders(t *testing.T) {
@@ -58,31 +60,31 @@ func TestARestartOnTheEmbeddedStoreAdoptsTheHolders(t *testing.T) {
 	for _, signal := range []os.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			tm := newTeam(t)
-			tm.add(nil)
-			s := tm.fill("p")
-			s.replicas[0].restart(signal)
-			s.carriesOn()
+			d := newDeployment(t)
+			d.addReplica(nil)
+			p := d.fullPool("p")
+			p.replicas[0].restart(signal)
+			p.servesEveryoneInOrder()
 		})
 	}
 }
 
 // A client gives up on a replica that hangs, and parks its renew on another. The first
-// then wakes, and finds a request whose caller has hung up.
+// then wakes, and finds a call whose caller has hung up.
 func TestAStalledReplicaDoesNotCutTheLeaseOfAHolderThatMovedOn(t *testing.T) {
 	t.Parallel()
-	tm := startTeam(t, "--redis", startStore(t).URL())
-	stalled, working := tm.replicas[0], tm.replicas[1]
-	s := tm.newScene("p")
-	tm.replicas = []*replica{working}
-	s.crowd()
-	s.granted()
+	d := deploy(t, "--redis", startRedis(t).URL())
+	stalled, working := d.replicas[0], d.replicas[1]
+	p := d.newPool("p")
+	d.replicas = []*replica{working}
+	p.fill()
+	p.untilGranted()
 
 	must(t, stalled.Cmd.Process.Signal(syscall.SIGSTOP))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	tm.request(ctx, stalled, http.MethodPost, "/v1/renew", s.line[0].parking())
+	d.call(ctx, stalled, http.MethodPost, "/v1/renew", p.jobs[0].parkingTicket())
 	must(t, stalled.Cmd.Process.Signal(syscall.SIGCONT))
 	time.Sleep(2 * defaultGrace)
-	s.carriesOn()
+	p.servesEveryoneInOrder()
 }

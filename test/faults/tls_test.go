@@ -45,20 +45,20 @@ func TestTLSWorksOnlyWithATrustedCertificate(t *testing.T) {
 		"--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no", "--requirepass", password)
 	url := "rediss://:" + escapedPassword + "@" + redis.Addr
 
-	wary := startTeam(t, "--redis", url)
+	wary := deploy(t, "--redis", url)
 	code, body := wary.get(wary.replicas[0], "/slots")
 	wantUnreachable(t, "a replica that does not trust Redis", code, body)
 	if !bytes.Contains(body, []byte("certificate")) {
 		t.Errorf("the error does not name the cause: %s", body)
 	}
-	wary.keepsThePassword()
+	wary.hidesThePassword()
 
-	tm := newTeam(t)
+	d := newDeployment(t)
 	for range 2 {
-		tm.add([]string{"SSL_CERT_FILE=" + cert}, "--redis", url)
+		d.addReplica([]string{"SSL_CERT_FILE=" + cert}, "--redis", url)
 	}
-	s := tm.fill("p")
+	p := d.fullPool("p")
 	redis.Restart()
-	s.carriesOn()
-	s.keepsThePassword()
+	p.servesEveryoneInOrder()
+	p.hidesThePassword()
 }
