@@ -88,7 +88,7 @@ func selection(pool string, limit int) string {
 }
 
 // Patch changes a pool's settings, and returns the pool without its tickets.
-func (c *Client) Patch(ctx context.Context, pool string, patch wire.Patch) (wire.Pool, error) {
+func (c *Client) Patch(ctx context.Context, pool string, patch wire.Settings) (wire.Pool, error) {
 	var after wire.Pool
 	err := c.call(ctx, http.MethodPatch, "/v1/pools/"+url.PathEscape(pool), patch, &after)
 	return after, err

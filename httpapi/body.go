@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -9,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/labstack/echo/v4"
-	"github.com/segmentio/encoding/json"
 
 	"capsvc/wire"
 )
@@ -28,10 +28,13 @@ func readBody(c echo.Context, into any) error {
 }
 
 func decode(body []byte, into any) error {
-	rest, err := json.Parse(bytes.TrimPrefix(body, []byte(byteOrderMark)), into, json.DisallowUnknownFields)
-	if err == nil && len(rest) > 0 {
-		return wire.Errorf(wire.BadRequest, "the body must be one JSON object, with nothing after it")
-	} else if err == nil {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte(byteOrderMark))))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil {
+		if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+			return wire.Errorf(wire.BadRequest, "the body must be one JSON object, with nothing after it")
+		}
 		return nil
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
@@ -45,14 +48,6 @@ func decode(body []byte, into any) error {
 		problem = " (" + syntax.Error() + ")"
 	}
 	return wire.Errorf(wire.BadRequest, "the body must be a JSON object%s; its fields are %s", problem, fieldNames(into))
-}
-
-func reply(c echo.Context, code int, body any) error {
-	text, err := json.Append(make([]byte, 0, 128), body, json.EscapeHTML)
-	if err != nil {
-		return err
-	}
-	return c.JSONBlob(code, append(text, '\n'))
 }
 
 // Windows editors and shells put this before UTF-8 text.

@@ -2,13 +2,13 @@ package httpapi
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
-	"github.com/segmentio/encoding/json"
 
 	"capsvc/wire"
 )

@@ -55,21 +55,27 @@ func NewMetrics() *Metrics {
 	}
 }
 
+// Opened starts a pool's series at zero, or rate() would miss their first step.
+func (m *Metrics) Opened(pool string) {
+	m.eachByPool(func(series *prometheus.MetricVec) { _, _ = series.GetMetricWithLabelValues(pool) })
+}
+
+// Retired drops a pool's series.
+func (m *Metrics) Retired(pool string) {
+	m.eachByPool(func(series *prometheus.MetricVec) { series.DeleteLabelValues(pool) })
+}
+
 // Event implements redisgate.Observer.
-func (m *Metrics) Event(pool, kind string, took time.Duration) {
-	if counter := m.counters[kind]; counter != nil {
-		counter.WithLabelValues(pool).Inc()
-	}
-	switch {
-	case kind == redisgate.Opened: // rate() misses a series' first step unless it starts at zero
-		m.eachByPool(func(series *prometheus.MetricVec) { _, _ = series.GetMetricWithLabelValues(pool) })
-	case kind == redisgate.Retired:
-		m.eachByPool(func(series *prometheus.MetricVec) { series.DeleteLabelValues(pool) })
-	case kind == redisgate.Granted:
-		m.wait.WithLabelValues(pool).Observe(took.Seconds())
-	case kind != redisgate.Adopted && took >= 0:
-		m.hold.WithLabelValues(pool).Observe(took.Seconds())
-	}
+func (m *Metrics) Event(pool, kind string) { m.counters[kind].WithLabelValues(pool).Inc() }
+
+// Waited implements redisgate.Observer.
+func (m *Metrics) Waited(pool string, took time.Duration) {
+	m.wait.WithLabelValues(pool).Observe(took.Seconds())
+}
+
+// Held implements redisgate.Observer.
+func (m *Metrics) Held(pool string, took time.Duration) {
+	m.hold.WithLabelValues(pool).Observe(took.Seconds())
 }
 
 func (m *Metrics) eachByPool(visit func(*prometheus.MetricVec)) {

@@ -12,6 +12,7 @@ import (
 
 	"capsvc/plugin"
 	"capsvc/redisgate"
+	"capsvc/report"
 	"capsvc/wire"
 )
 
@@ -35,25 +36,25 @@ func (s *server) ticketRoute(call ticketCall, whenFinished int) route {
 		}
 		switch status.State {
 		case wire.Held:
-			return reply(c, http.StatusOK, status)
+			return c.JSON(http.StatusOK, status)
 		case wire.Waiting:
-			return reply(c, http.StatusAccepted, status)
+			return c.JSON(http.StatusAccepted, status)
 		default:
-			return reply(c, whenFinished, status)
+			return c.JSON(whenFinished, status)
 		}
 	}
 }
 
 func (s *server) setPool(c echo.Context, _ identity) error {
-	var patch wire.Patch
-	if err := readBody(c, &patch); err != nil {
+	var changes wire.Settings
+	if err := readBody(c, &changes); err != nil {
 		return err
 	}
-	pool, err := s.Gate.Set(c.Request().Context(), strings.TrimPrefix(c.Request().URL.Path, "/v1/pools/"), patch)
+	pool, err := s.Gate.Set(c.Request().Context(), strings.TrimPrefix(c.Request().URL.Path, "/v1/pools/"), changes)
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK, pool)
+	return c.JSON(http.StatusOK, pool)
 }
 
 func (s *server) evict(c echo.Context, _ identity) error {
@@ -65,7 +66,7 @@ func (s *server) evict(c echo.Context, _ identity) error {
 	if err != nil {
 		return err
 	}
-	return reply(c, http.StatusOK, wire.Evictions{Evicted: evicted})
+	return c.JSON(http.StatusOK, wire.Evictions{Evicted: evicted})
 }
 
 func (s *server) me(c echo.Context, who identity) error {
@@ -73,7 +74,7 @@ func (s *server) me(c echo.Context, who identity) error {
 	if s.Tokens != nil {
 		me.Auth = "token"
 	}
-	return reply(c, http.StatusOK, me)
+	return c.JSON(http.StatusOK, me)
 }
 
 // PluginPath is where the plugin's package is served, under a name that changes when it does.
@@ -109,7 +110,7 @@ func (s *server) slots(c echo.Context, _ identity) error {
 	c.Response().Header().Set(echo.HeaderXContentTypeOptions, "nosniff")
 	if format == "text" {
 		c.Response().Header().Set(echo.HeaderContentType, echo.MIMETextPlainCharsetUTF8)
-		return slots.WriteText(c.Response())
+		return report.Write(c.Response(), slots)
 	}
 	return c.JSONPretty(http.StatusOK, slots, "  ")
 }

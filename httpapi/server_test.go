@@ -25,7 +25,7 @@ type service struct {
 
 func handler(t testing.TB, redis string, tokens *Tokens) http.Handler {
 	cfg, metrics := redisgate.DefaultConfig(), NewMetrics()
-	cfg.Redis, cfg.Cap, cfg.Recovery, cfg.Observer = redis, 1, 0, metrics
+	cfg.Redis, cfg.Defaults.Cap, cfg.Recovery, cfg.Observer = redis, wire.To(1), 0, metrics
 	gate, err := redisgate.Open(t.Context(), cfg)
 	if err != nil {
 		t.Fatal(err)

@@ -10,12 +10,12 @@ import (
 )
 
 // BenchmarkScript gives Redis's CPU time for a grant, its acquire and its release, with
-// 48 tickets queued for 16 slots, by how many grants share a run.
+// 48 tickets queued for 16 slots, by how many grants share an execution.
 func BenchmarkScript(b *testing.B) {
-	for _, perRun := range []int{1, 4, 16} {
-		b.Run(fmt.Sprint(perRun, " a run"), func(b *testing.B) {
+	for _, perBatch := range []int{1, 4, 16} {
+		b.Run(fmt.Sprint(perBatch, " a batch"), func(b *testing.B) {
 			cfg := DefaultConfig()
-			cfg.Cap, cfg.Recovery = 16, 0
+			cfg.Defaults.Cap, cfg.Recovery = wire.To(16), 0
 			conn, err := connect(redistest.Start(b).URL(), false)
 			if err != nil {
 				b.Fatal(err)
@@ -31,15 +31,15 @@ func BenchmarkScript(b *testing.B) {
 			}
 			before, n := cpu(), 0
 			for b.Loop() {
-				var args []any
-				for range perRun {
-					c := claimCall("acquire", "x", wire.Ticket{ID: fmt.Sprintf("%036d", n), User: fmt.Sprint("user-", n%2), UserCap: 16})
-					c.claim.parksWhile = wire.Waiting
-					if args, n = c.appendArgs(args, false), n+1; n > 64 {
-						args = releaseCall(fmt.Sprintf("%036d", n-65)).appendArgs(args, false)
+				var batch []*call
+				for range perBatch {
+					c := pollCall("acquire", "x", wire.Ticket{ID: fmt.Sprintf("%036d", n), User: fmt.Sprint("user-", n%2), UserCap: 16})
+					c.poll.parksWhile = wire.Waiting
+					if batch, n = append(batch, c), n+1; n > 64 {
+						batch = append(batch, releaseCall(fmt.Sprintf("%036d", n-65)))
 					}
 				}
-				if _, err := target.run(b.Context(), conn, script, args); err != nil {
+				if _, err := target.execute(b.Context(), conn, script, batch); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -1,6 +1,6 @@
 // Package redisgate shares capped pools of slots between processes, through Redis.
 //
-// A pool is one provider's slots, and a ticket is one claim on a slot:
+// A pool is one provider's slots, and a ticket asks for one slot:
 //
 //	Acquire ──> waiting ──grant──> held ──Release──> released (marker)
 //	               │       Renew ──^ │
@@ -28,7 +28,7 @@
 // # Failures
 //
 // A Gate keeps nothing that matters, so any replica answers any call. Each pool has
-// one goroutine, which sends all the calls that are waiting for it in one script run,
+// one goroutine, which sends all the calls that are waiting for it in one execution of the script,
 // and sweeps when there are none. Parked calls hold no Redis connection. They are woken
 // by the script's reply, or by another replica's pub/sub message. Messages are numbered,
 // and the sweep notices a missing one.

@@ -29,7 +29,7 @@ type gate struct {
 
 func open(t *testing.T, address string, adjust func(*redisgate.Config)) gate {
 	cfg := redisgate.DefaultConfig()
-	cfg.Redis, cfg.Cap, cfg.Recovery, cfg.Grace, cfg.Log = address, 1, 0, 100*time.Millisecond, slog.New(slog.DiscardHandler)
+	cfg.Redis, cfg.Defaults.Cap, cfg.Recovery, cfg.Grace, cfg.Log = address, wire.To(1), 0, 100*time.Millisecond, slog.New(slog.DiscardHandler)
 	cfg.Lease = 10 * time.Minute // so that no test passes because a wait or a lease ran out
 	if adjust != nil {
 		adjust(&cfg)
@@ -93,7 +93,7 @@ func (g gate) pool() wire.Pool {
 	return slots.Pools[0]
 }
 
-func (g gate) set(patch wire.Patch) {
+func (g gate) set(patch wire.Settings) {
 	if _, err := g.Set(g.t.Context(), "p", patch); err != nil {
 		g.t.Fatal(err)
 	}
@@ -123,7 +123,7 @@ func TestReleaseWakesTheFirstParkedWaiter(t *testing.T) {
 
 func TestWaitEndsAtHalfTheLeaseWithPositionAndReason(t *testing.T) {
 	eachSetup(t, func(c *redisgate.Config) { c.Lease = 2 * time.Second }, func(t *testing.T, a, b gate) {
-		a.set(wire.Patch{Paused: wire.To(true)})
+		a.set(wire.Settings{Paused: wire.To(true)})
 		got := b.park(t.Context(), b.Acquire, "waiter")()
 		if got.State != wire.Waiting || got.Position != 1 || got.Reason != wire.Paused {
 			t.Errorf("got %+v", got)
@@ -236,19 +236,19 @@ func TestStoredSettingsWinOverFlagsAndRaisingGrantsAtOnce(t *testing.T) {
 	eachSetup(t, nil, func(t *testing.T, a, b gate) {
 		a.want(a.Acquire, "holder", "", wire.Held)
 		waiter := a.park(t.Context(), a.Acquire, "waiter")
-		b.set(wire.Patch{Cap: wire.To(2)})
-		if got, p := waiter(), a.pool(); got.State != wire.Held || p.Cap != 2 || p.Source.Cap != wire.FromStore {
+		b.set(wire.Settings{Cap: wire.To(2)})
+		if got, p := waiter(), a.pool(); got.State != wire.Held || p.Cap != 2 || p.Source["cap"] != wire.FromStore {
 			t.Errorf("waiter = %+v in %+v", got, p)
 		}
-		b.set(wire.Patch{Cap: wire.Change[int]{Given: true}})
-		if p := a.pool(); p.Cap != 1 || p.Held != 2 || p.Source.Cap != wire.FromFlag {
+		b.set(wire.Settings{Cap: wire.Setting[int]{Given: true}})
+		if p := a.pool(); p.Cap != 1 || p.Held != 2 || p.Source["cap"] != wire.FromFlag {
 			t.Errorf("pool = %+v", p)
 		}
 	})
 }
 
 func TestFairOrderPutsATeammateNext(t *testing.T) {
-	eachSetup(t, func(c *redisgate.Config) { c.Order = "Fair" }, func(t *testing.T, a, b gate) {
+	eachSetup(t, func(c *redisgate.Config) { c.Defaults.Order = wire.To("Fair") }, func(t *testing.T, a, b gate) {
 		a.want(a.Acquire, "holder", "busy", wire.Held)
 		for i := range 30 {
 			if got := a.want(a.Acquire, fmt.Sprint(i), "busy", wire.Waiting); got.Position != i+1 {
@@ -266,7 +266,7 @@ func TestFairOrderPutsATeammateNext(t *testing.T) {
 }
 
 func TestCapHoldsUnderContention(t *testing.T) {
-	eachSetup(t, func(c *redisgate.Config) { c.Cap = 3 }, func(t *testing.T, a, b gate) {
+	eachSetup(t, func(c *redisgate.Config) { c.Defaults.Cap = wire.To(3) }, func(t *testing.T, a, b gate) {
 		var running atomic.Int32
 		var workers sync.WaitGroup
 		for w := range 20 {
@@ -315,7 +315,7 @@ func TestModelsInAPoolAreLimited(t *testing.T) {
 	g := open(t, redistest.Start(t).URL(), nil)
 	for i := range 101 {
 		_, err := g.Acquire(t.Context(), wire.Ticket{Pool: "p", ID: fmt.Sprint(i), Model: fmt.Sprint(i)}, redisgate.AnyTicket)
-		_, setErr := g.Set(t.Context(), "p", wire.Patch{Models: wire.To(map[string]*int{fmt.Sprint(i): new(1)})})
+		_, setErr := g.Set(t.Context(), "p", wire.Settings{Models: wire.To(map[string]*int{fmt.Sprint(i): new(1)})})
 		if (code(err) == wire.Limit) != (i == 100) || (code(setErr) == wire.Limit) != (i == 100) {
 			t.Fatalf("model %d: %v, %v", i, err, setErr)
 		}
@@ -324,7 +324,8 @@ func TestModelsInAPoolAreLimited(t *testing.T) {
 
 func TestCapsFromConfigApplyWhateverTheirCase(t *testing.T) {
 	caps := func(c *redisgate.Config) {
-		c.Caps, c.MaxUserCap = map[string]int{" P ": 5, "p/ Org/Big": 1}, 3
+		c.Pools = map[string]wire.Settings{" P ": {Cap: wire.To(5), Models: wire.To(wire.ModelCaps{" Org/Big": new(1)})}}
+		c.MaxUserCap = 3
 	}
 	eachSetup(t, caps, func(t *testing.T, a, _ gate) {
 		for i, want := range []struct{ model, reason string }{{"org/BIG", ""}, {"org/big ", wire.ModelFull}, {"", ""}, {"", ""}, {"", wire.UserCap}} {

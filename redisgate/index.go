@@ -2,12 +2,8 @@ package redisgate
 
 import (
 	"context"
-	"maps"
 	"slices"
-	"strings"
 	"time"
-
-	"capsvc/wire"
 )
 
 // This file keeps the set of pools that a Gate serves. The index in Redis is advisory:
@@ -15,51 +11,10 @@ import (
 
 const indexInterval = 5 * time.Second
 
-func (g *Gate) indexKey() string { return g.cfg.Prefix + ":pools" }
-
-// send has a pool's goroutine call message, and starts that goroutine if need be.
-func (g *Gate) send(name string, message func(*pool)) error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.ctx.Err() != nil {
-		return errClosed
-	}
-	p := g.pools[name]
-	if p == nil {
-		if len(g.pools) >= g.cfg.MaxPools {
-			return wire.Errorf(wire.Limit, "there are %d pools, the limit; use one of them, or raise --max-pools", len(g.pools))
-		}
-		p = &pool{gate: g, name: name, target: g.target(name), wake: make(chan struct{}, 1), parked: map[string][]*call{}, due: true}
-		g.pools[name] = p
-		g.tasks.Go(p.serve)
-	}
-	p.inbox = append(p.inbox, message)
-	p.nudge()
-	return nil
-}
-
-func (p *pool) nudge() {
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
-}
-
-// watch makes sure that a pool is swept and listed.
-func (g *Gate) watch(name string) { _ = g.send(name, func(*pool) {}) }
-
-func (g *Gate) poolNames() []string {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return slices.Collect(maps.Keys(g.pools))
-}
-
 // retire forgets a long-idle pool, unless the flags name it or a call has just come.
 func (g *Gate) retire(p *pool) bool {
-	for name := range g.cfg.Caps {
-		if name == p.name || strings.HasPrefix(name, p.name+"/") {
-			return false
-		}
+	if _, named := g.cfg.Pools[p.name]; named {
+		return false
 	}
 	_ = g.use(g.ctx, func(ctx context.Context) error { return g.redis.SRem(ctx, g.indexKey(), p.name).Err() })
 	g.mu.Lock()
@@ -69,7 +24,7 @@ func (g *Gate) retire(p *pool) bool {
 	}
 	delete(g.pools, p.name)
 	g.changes.Add(1)
-	g.cfg.Observer.Event(p.name, Retired, -1)
+	g.cfg.Observer.Retired(p.name)
 	return true
 }
 

@@ -3,6 +3,7 @@ package redisgate
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -44,8 +45,9 @@ func (g *Gate) Slots(ctx context.Context, pool string, limit int) (wire.Slots, e
 			if err := g.do(ctx, name, c); err != nil {
 				return err
 			}
-			pools[i] = parseListing(name, c.answer, c.now, limit)
-			return nil
+			var err error
+			pools[i], err = parseListing(name, c.answer, c.now, limit)
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -54,49 +56,55 @@ func (g *Gate) Slots(ctx context.Context, pool string, limit int) (wire.Slots, e
 	return wire.Slots{Pools: pools}, nil
 }
 
-func parseListing(name, rows string, now int64, limit int) wire.Pool {
+// parseListing reads the rows that listing.lua describes. Ages are as of the microsecond now.
+func parseListing(name, rows string, now int64, limit int) (wire.Pool, error) {
 	p := wire.Pool{Name: name, Models: []wire.Model{}, Holders: []wire.Entry{}, Queue: []wire.Entry{}, Recent: []wire.Entry{}}
-	for row := range strings.SplitSeq(rows, "\n") {
-		switch f := fields(row); f.text() {
+	for text := range strings.SplitSeq(rows, "\n") {
+		r := newRow(text)
+		switch r.oneOf("waiter", "holder", "recent", "model", "pool") {
 		case "pool":
-			p.Cap, p.Source.Cap, p.Order, p.Source.Order = f.int(), f.source(), f.text(), f.source()
-			p.Paused, p.Recovering, p.Held, p.Waiting = f.flag(), f.flag(), f.int(), f.int()
-		case "model":
-			m := wire.Model{Name: f.text(), Cap: f.int(), Source: f.source(), Held: f.int(), Waiting: f.int()}
-			if m.Cap == 0 {
-				m.Source = ""
+			if err := json.Unmarshal([]byte(r.text()), &p); err != nil {
+				r.fail(err.Error())
 			}
-			if m.Name != "" {
+		case "model":
+			if m := r.model(); m.Name != "" {
 				p.Models = append(p.Models, m)
 			}
 		case "holder":
-			p.Holders = append(p.Holders, f.entry(now, wire.Entry{}))
+			p.Holders = append(p.Holders, r.entry(now, wire.Entry{}))
 		case "waiter":
-			waiter := wire.Entry{Position: f.int(), Reason: f.text()}
-			p.Queue = append(p.Queue, f.entry(now, waiter))
+			waiter := wire.Entry{Position: r.int(), Reason: r.waitReason()}
+			p.Queue = append(p.Queue, r.entry(now, waiter))
 		case "recent":
-			reason, end := f.text(), f.int64()*1000
-			p.Recent = append(p.Recent, f.entry(end, wire.Entry{Reason: reason, AgoMS: millis(end, now)}))
+			reason, end := r.text(), r.int64()*1000
+			p.Recent = append(p.Recent, r.entry(end, wire.Entry{Reason: reason, AgoMS: millis(end, now)}))
+		}
+		if err := r.end(); err != nil {
+			return wire.Pool{}, err
 		}
 	}
 	slices.SortFunc(p.Models, func(a, b wire.Model) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortStableFunc(p.Holders, func(a, b wire.Entry) int { return cmp.Compare(b.HeldMS, a.HeldMS) })
 	slices.SortStableFunc(p.Queue, func(a, b wire.Entry) int { return cmp.Compare(a.Position, b.Position) })
 	p.Queue = p.Queue[:min(len(p.Queue), limit)]
-	return p
+	return p, nil
 }
 
-func (f *fields) source() string {
-	if f.flag() {
-		return wire.FromStore
+func (r *row) model() wire.Model {
+	m := wire.Model{Name: r.text(), Cap: r.int()}
+	if stored := r.flag(); stored {
+		m.Source = wire.FromStore
+	} else if m.Cap > 0 {
+		m.Source = wire.FromFlag
 	}
-	return wire.FromFlag
+	m.Held, m.Waiting = r.int(), r.int()
+	return m
 }
 
 // entry fills e with a described ticket, aged up to the microsecond end.
-func (f *fields) entry(end int64, e wire.Entry) wire.Entry {
-	e.ID, e.User, e.Model, e.Label = f.text(), f.text(), f.text(), f.text()
-	arrived, granted := f.int64(), cmp.Or(f.int64(), end)
+func (r *row) entry(end int64, e wire.Entry) wire.Entry {
+	e.ID, e.User, e.Model, e.Label = r.text(), r.text(), r.text(), r.text()
+	arrived, granted := r.int64(), r.int64Or(end)
 	e.AgeMS, e.WaitedMS, e.HeldMS = millis(arrived, end), millis(arrived, granted), millis(granted, end)
 	return e
 }

@@ -10,13 +10,13 @@ import (
 // A model is the rules of the gate written the slow, obvious way: one list of tickets,
 // counted and sorted afresh for each decision. Its times are in milliseconds.
 type model struct {
-	cfg       Config
-	now       int64
-	recovered int64
-	tickets   []*modelTicket // in order of arrival
-	markers   map[string]modelMarker
-	served    map[string]int
-	grants    int
+	cfg         Config
+	now         int64
+	pausedUntil int64
+	tickets     []*modelTicket // in order of arrival
+	markers     map[string]modelMarker
+	served      map[string]int
+	grants      int
 
 	cap       int
 	modelCaps map[string]int
@@ -72,7 +72,7 @@ func (m *model) queue() []*modelTicket {
 	return queue
 }
 
-func (m *model) laneHead(t *modelTicket) *modelTicket {
+func (m *model) subqueueHead(t *modelTicket) *modelTicket {
 	queue := m.queue()
 	return queue[slices.IndexFunc(queue, func(other *modelTicket) bool { return other.User == t.User && other.Model == t.Model })]
 }
@@ -82,13 +82,13 @@ func (m *model) obstacle(t *modelTicket) string {
 	switch limit, capped := m.modelCaps[t.Model]; {
 	case m.paused:
 		return wire.Paused
-	case m.now < m.recovered:
+	case m.now < m.pausedUntil:
 		return wire.Recovering
 	case pool >= m.cap:
 		return wire.PoolFull
 	case capped && model >= limit:
 		return wire.ModelFull
-	case user >= m.laneHead(t).UserCap:
+	case user >= m.subqueueHead(t).UserCap:
 		return wire.UserCap
 	}
 	return ""
@@ -103,7 +103,7 @@ func (m *model) hold(t *modelTicket) {
 
 func (m *model) grant() {
 	for {
-		allowed := slices.DeleteFunc(m.queue(), func(t *modelTicket) bool { return m.obstacle(t) != "" || m.laneHead(t) != t })
+		allowed := slices.DeleteFunc(m.queue(), func(t *modelTicket) bool { return m.obstacle(t) != "" || m.subqueueHead(t) != t })
 		if len(allowed) == 0 {
 			return
 		}
@@ -120,13 +120,13 @@ func (m *model) grant() {
 
 func (m *model) advance(ms int64, lostKey bool) {
 	m.now += ms
-	if lostKey || ms > 1000 && (len(m.tickets) > 0 || m.now-ms < m.recovered) {
-		m.recovered = m.now + m.cfg.Recovery.Milliseconds()
+	if lostKey || ms > 1000 && (len(m.tickets) > 0 || m.now-ms < m.pausedUntil) {
+		m.pausedUntil = m.now + m.cfg.Recovery.Milliseconds()
 	}
 	m.tickets = slices.DeleteFunc(m.tickets, func(t *modelTicket) bool { return t.lapses <= m.now })
 }
 
-func (m *model) claim(ticket wire.Ticket, caller string, adopt bool) {
+func (m *model) register(ticket wire.Ticket, caller string, adopt bool) {
 	t := m.find(ticket.ID)
 	if t == nil {
 		if m.marker(ticket.ID) != "" {

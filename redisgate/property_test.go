@@ -1,91 +1,16 @@
 package redisgate
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/redis/go-redis/v9"
 
-	"capsvc/internal/redistest"
 	"capsvc/wire"
 )
-
-// clockedScript is the script with its one read of the clock in the test's hands.
-var clockedScript = redis.NewScript(strings.Replace(scriptText, "call('TIME')", "flags.clock", 1))
-
-// A rig runs the script alone, with no goroutine sweeping beside it.
-type rig struct {
-	t      *testing.T
-	redis  connection
-	target target
-	now    int64
-}
-
-func eachStore(t *testing.T, test func(t *testing.T, address string)) {
-	t.Run("embedded", func(t *testing.T) { test(t, Embedded) })
-	t.Run("redis", func(t *testing.T) { test(t, redistest.Start(t).URL()) })
-}
-
-func newRig(t *testing.T, address, pool string, cfg Config) *rig {
-	conn, err := connect(address, false)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { conn.Close() })
-	const start = 1_800_000_000_000
-	g := &Gate{cfg: cfg, redis: conn, opened: time.UnixMilli(start)}
-	return &rig{t: t, redis: conn, target: g.target(pool), now: start}
-}
-
-func (r *rig) try(calls ...*call) (reply, error) {
-	var args []any
-	for _, c := range calls {
-		args = c.appendArgs(args, false)
-	}
-	clocked := r.target
-	clocked.flags = fmt.Sprintf(`{"clock":["%d","%d"],%s`, r.now/1000, r.now%1000*1000, r.target.flags[1:])
-	return clocked.run(r.t.Context(), r.redis, clockedScript, args)
-}
-
-func (r *rig) run(calls ...*call) reply {
-	r.t.Helper()
-	reply, err := r.try(calls...)
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	return reply
-}
-
-func (r *rig) list() wire.Pool {
-	reply := r.run(&call{op: "list", args: []any{MaxListed}})
-	return parseListing("", reply.answers[0], reply.now, MaxListed)
-}
-
-func (r *rig) key(name string) string { return r.target.keys[slices.Index(keyNames, name)] }
-
-func (r *rig) keysInUse() (names []string) {
-	for _, name := range keyNames {
-		if r.redis.Exists(r.t.Context(), r.key(name)).Val() == 1 {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func claimCall(op, caller string, t wire.Ticket) *call {
-	return &call{op: op, claim: &claim{ticket: t, caller: caller}}
-}
-
-func setCall(patch wire.Patch) *call {
-	encoded, _ := json.Marshal(new(validator).patch(patch))
-	return &call{op: "set", args: []any{encoded}}
-}
 
 func TestRandomCallsAgreeWithAPlainModel(t *testing.T) {
 	eachStore(t, func(t *testing.T, address string) {
@@ -102,11 +27,11 @@ func TestRandomCallsAgreeWithAPlainModel(t *testing.T) {
 func compareWithModel(t *testing.T, address string, seed uint64) {
 	cfg := DefaultConfig()
 	cfg.Lease, cfg.Grace, cfg.Recovery = 8*time.Second, 300*time.Millisecond, 200*time.Millisecond
-	cfg.Order = []string{wire.FIFO, wire.Fair}[seed%2]
-	r := newRig(t, address, fmt.Sprint(seed), cfg)
-	r.run()
+	cfg.Defaults.Order = wire.To([]string{wire.FIFO, wire.Fair}[seed%2])
+	r := newClockedPool(t, address, fmt.Sprint(seed), cfg)
+	r.execute()
 	m := &model{
-		cfg: cfg, now: r.now, recovered: r.now + 200, cap: cfg.Cap, order: cfg.Order,
+		cfg: cfg, now: r.now, pausedUntil: r.now + 200, cap: *cfg.Defaults.Cap.Value, order: *cfg.Defaults.Order.Value,
 		markers: map[string]modelMarker{}, served: map[string]int{}, modelCaps: map[string]int{},
 	}
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), model: m, places: []int64{1}}
@@ -122,12 +47,12 @@ func compareWithModel(t *testing.T, address string, seed uint64) {
 		m.advance(elapsed, lostKey)
 		calls := g.batch()
 		m.grant()
-		for i, answer := range r.run(calls...).answers {
-			if calls[i].claim == nil {
+		for i, answer := range r.execute(calls...).answers {
+			if calls[i].poll == nil {
 				continue
 			}
-			id := calls[i].claim.ticket.ID
-			got, _ := parseStatus(answer)
+			id := calls[i].poll.ticket.ID
+			got := r.status(answer)
 			if got.Place != 0 {
 				m.find(id).Place, g.places = got.Place, append(g.places, got.Place)
 			}
@@ -146,7 +71,7 @@ func compareWithModel(t *testing.T, address string, seed uint64) {
 		t.Errorf("only %d grants were compared", m.grants)
 	}
 	r.now += cfg.Lease.Milliseconds()
-	r.run()
+	r.execute()
 	for _, name := range r.keysInUse() {
 		if !slices.Contains([]string{"record", "markers", "served", "recent"}, name) {
 			t.Errorf("%s is left after every lease lapsed", name)
@@ -224,8 +149,8 @@ func (g *generator) call() *call {
 		}
 		op := pick(g, "acquire", "acquire", "acquire", "acquire", "acquire", "acquire", "acquire", "renew")
 		t := wire.Ticket{ID: id, User: g.user(), Model: g.modelName(), UserCap: 1 + g.IntN(3), Place: pick(g, 0, 0, pick(g, g.places...))}
-		m.claim(t, caller, op == "renew")
-		return claimCall(op, caller, t)
+		m.register(t, caller, op == "renew")
+		return pollCall(op, caller, t)
 	case n < 65:
 		m.cut(id, caller)
 		return &call{op: "cut", args: []any{id, caller}}
@@ -248,7 +173,7 @@ func (g *generator) call() *call {
 func (g *generator) set() *call {
 	m := g.model
 	m.cap, m.paused = 1+g.IntN(6), g.IntN(8) == 0
-	patch := wire.Patch{Cap: wire.To(m.cap), Paused: wire.To(m.paused)}
+	patch := wire.Settings{Cap: wire.To(m.cap), Paused: wire.To(m.paused)}
 	if g.IntN(3) == 0 {
 		m.order = pick(g, wire.FIFO, wire.Fair)
 		patch.Order = wire.To(m.order)

@@ -3,6 +3,7 @@ package redisgate
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -40,8 +41,6 @@ func (v *validator) err() error {
 	return &wire.Error{Code: wire.BadRequest, Message: v.problem}
 }
 
-func fold(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
-
 func (v *validator) text(field, text string, limit int) string {
 	text = strings.TrimSpace(text)
 	switch {
@@ -61,23 +60,24 @@ func (v *validator) name(field, name string, limit int) string {
 }
 
 func (v *validator) pool(field, name string) string {
-	if name = v.name(field, fold(name), maxName); strings.Contains(name, "/") {
+	if name = v.name(field, wire.FoldName(name), maxName); strings.Contains(name, "/") {
 		v.fail("%s must not contain \"/\": give the provider alone, and the model in its own field", field)
 	}
 	return name
 }
 
-func (v *validator) count(field string, n int) {
+func (v *validator) count(field string, n int) int {
 	if n < 1 || n > maxCount {
 		v.fail("%s must be a whole number from 1 to %d, not %d", field, maxCount, n)
 	}
+	return n
 }
 
-func (v *validator) order(field, order string) string {
-	if order = fold(order); order != wire.FIFO && order != wire.Fair {
-		v.fail("%s must be %s or %s", field, wire.FIFO, wire.Fair)
+func (v *validator) oneOf(field, word string, known ...string) string {
+	if word = wire.FoldName(word); !slices.Contains(known, word) {
+		v.fail("%s must be %s", field, strings.Join(known, " or "))
 	}
-	return order
+	return word
 }
 
 // CleanUser returns a user's name as the gate would store it, or what is wrong with it.
@@ -91,7 +91,7 @@ func (c *Config) cleanTicket(t wire.Ticket) (wire.Ticket, error) {
 	t.Pool = v.pool("pool", t.Pool)
 	t.ID = v.name("id", t.ID, maxName)
 	t.User = cmp.Or(v.text("user", t.User, maxName), "anonymous")
-	t.Model = v.text("model", fold(t.Model), maxText)
+	t.Model = v.text("model", wire.FoldName(t.Model), maxText)
 	// A label is only ever shown, so an odd folder name is no reason to refuse work.
 	t.Label = v.text("label", strings.Map(spaceForControl, t.Label), maxText)
 	t.UserCap = cmp.Or(t.UserCap, c.UserCap)
@@ -108,41 +108,4 @@ func spaceForControl(r rune) rune {
 		return ' '
 	}
 	return r
-}
-
-// patch returns the script's form of a Patch, in which false goes back to the flag.
-// Null would not do: Redis and miniredis decode it differently.
-func (v *validator) patch(p wire.Patch) map[string]any {
-	fields := map[string]any{}
-	change(fields, "paused", p.Paused, func(paused bool) any { return paused })
-	change(fields, "order", p.Order, func(order string) any { return v.order("order", order) })
-	change(fields, "cap", p.Cap, func(limit int) any {
-		v.check(limit != 0, `cap must be at least 1; to grant nothing, send "paused": true`)
-		v.count("cap", limit)
-		return limit
-	})
-	change(fields, "models", p.Models, func(caps map[string]*int) any {
-		models := map[string]any{}
-		for name, limit := range caps {
-			name = v.name("a name in models", fold(name), maxText)
-			if _, twice := models[name]; twice {
-				v.fail("models names %q twice; keep one", name)
-			}
-			if models[name] = false; limit != nil {
-				v.count(fmt.Sprintf("the cap of model %q", name), *limit)
-				models[name] = *limit
-			}
-		}
-		return models
-	})
-	v.check(len(fields) > 0, "give at least one of cap, models, order and paused")
-	return fields
-}
-
-func change[T any](fields map[string]any, name string, c wire.Change[T], clean func(T) any) {
-	if c.Value != nil {
-		fields[name] = clean(*c.Value)
-	} else if c.Given {
-		fields[name] = false
-	}
 }

@@ -1,11 +1,5 @@
 package wire
 
-// The orders in which a pool serves its waiters.
-const (
-	FIFO = "fifo"
-	Fair = "fair"
-)
-
 // Where a setting came from.
 const (
 	FromFlag  = "flag"
@@ -33,11 +27,8 @@ type Pool struct {
 	Recent     []Entry `json:"recent"`
 }
 
-// Source says of each setting whether it is FromFlag or FromStore.
-type Source struct {
-	Cap   string `json:"cap"`
-	Order string `json:"order"`
-}
+// Source says of each setting, by its JSON name, whether it is FromFlag or FromStore.
+type Source map[string]string
 
 // A Model is in use in a pool, or has a cap of its own there.
 type Model struct {

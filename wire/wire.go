@@ -5,7 +5,7 @@ package wire
 
 import "fmt"
 
-// A Ticket is one claim on a slot, named by its caller.
+// A Ticket asks for one slot, and is named by its caller.
 type Ticket struct {
 	Pool    string `json:"pool"`
 	ID      string `json:"id"`

@@ -3,68 +3,10 @@ package main
 import (
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
+	"capsvc/report"
 	"capsvc/wire"
 )
-
-// toDefault is the value that sends a setting back to the service's flag.
-const toDefault = "default"
-
-func isDefault(value string) bool { return strings.EqualFold(strings.TrimSpace(value), toDefault) }
-
-func setCommand(args []string) error {
-	r := newRemote("set", "Usage: capsvc set POOL [--cap N] [--model NAME=N] [--order fifo|fair]\n\n"+
-		"Changes a pool on every replica at once. The value \"default\" goes back to the service's flag.")
-	limit := r.String("cap", "", "let the pool hold `N` slots")
-	models := r.StringArray("model", nil, "cap a model inside the pool, as `NAME=N`; repeatable")
-	order := r.String("order", "", "serve waiters in this `ORDER`: fifo or fair")
-	reset := r.Bool("reset", false, "send the cap, the models and the order back to their flags")
-	if err := r.parseOnePool(args); err != nil {
-		return err
-	}
-	if *reset == (r.Changed("cap") || r.Changed("model") || r.Changed("order")) {
-		return usagef("give any of --cap, --model and --order, or else --reset")
-	}
-
-	var patch wire.Patch
-	var err error
-	patch.Cap.Given = *reset || r.Changed("cap")
-	patch.Order.Given = *reset || r.Changed("order")
-	patch.Models.Given = *reset
-	if r.Changed("cap") {
-		if patch.Cap.Value, err = capOrDefault("--cap", *limit); err != nil {
-			return err
-		}
-	}
-	if r.Changed("order") && !isDefault(*order) {
-		patch.Order.Value = order
-	}
-	caps := map[string]*int{}
-	for _, model := range *models {
-		at := strings.LastIndex(model, "=")
-		if at < 0 {
-			return usagef("--model takes NAME=N or NAME=%s, not %q", toDefault, model)
-		}
-		if caps[model[:at]], err = capOrDefault("--model", model[at+1:]); err != nil {
-			return err
-		}
-		patch.Models = wire.To(caps)
-	}
-	return r.change(patch)
-}
-
-func capOrDefault(flag, value string) (*int, error) {
-	if isDefault(value) {
-		return nil, nil
-	}
-	n, err := strconv.Atoi(strings.TrimSpace(value))
-	if err != nil || n < 1 {
-		return nil, usagef("%s takes a whole number from 1 up or %q, not %q; to grant nothing, use capsvc pause", flag, toDefault, value)
-	}
-	return &n, nil
-}
 
 func pauseCommand(args []string) error {
 	return setPaused(newRemote("pause", "Usage: capsvc pause POOL\n\nGrants no more slots in a pool. Its holders carry on."), args, true)
@@ -78,21 +20,21 @@ func setPaused(r *remote, args []string, paused bool) error {
 	if err := r.parseOnePool(args); err != nil {
 		return err
 	}
-	return r.change(wire.Patch{Paused: wire.To(paused)})
+	return r.change(wire.Settings{Paused: wire.To(paused)})
 }
 
-// change applies a patch, and prints the pool as it then stands.
-func (r *remote) change(patch wire.Patch) error {
+// change stores settings, and prints the pool as it then stands.
+func (r *remote) change(changes wire.Settings) error {
 	if r.pool == "" {
 		return usagef("name a pool; capsvc status lists them")
 	}
 	ctx, cancel := oneCall()
 	defer cancel()
-	pool, err := r.Patch(ctx, r.pool, patch)
+	pool, err := r.Patch(ctx, r.pool, changes)
 	if err != nil {
 		return err
 	}
-	return wire.Slots{Pools: []wire.Pool{pool}}.WriteText(os.Stdout)
+	return report.Write(os.Stdout, wire.Slots{Pools: []wire.Pool{pool}})
 }
 
 func evictCommand(args []string) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-const twinAnnotation = "environment"
+const variableAnnotation = "environment"
 
 // newFlags returns a flag set whose --help prints usage and then the flags.
 func newFlags(name, usage string) *pflag.FlagSet {
@@ -20,15 +20,15 @@ func newFlags(name, usage string) *pflag.FlagSet {
 	return flags
 }
 
-// twin lets the environment set these flags: CAPSVC_USER_CAP for --user-cap.
-func twin(flags *pflag.FlagSet, names ...string) {
+// fromEnvironment lets the environment set these flags: CAPSVC_USER_CAP for --user-cap.
+func fromEnvironment(flags *pflag.FlagSet, names ...string) {
 	for _, name := range names {
-		_ = flags.SetAnnotation(name, twinAnnotation, []string{"CAPSVC_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))})
+		_ = flags.SetAnnotation(name, variableAnnotation, []string{"CAPSVC_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))})
 	}
 }
 
-// parse reads the arguments, then the twins of the flags that they left out. A twin never
-// becomes a flag's default, which --help would print.
+// parse reads the arguments, then the variables of the flags that they left out. A variable
+// never becomes a flag's default, which --help would print.
 func parse(flags *pflag.FlagSet, args []string) error {
 	err := flags.Parse(args)
 	if errors.Is(err, pflag.ErrHelp) {
@@ -41,7 +41,7 @@ func parse(flags *pflag.FlagSet, args []string) error {
 		return usagef("%v; see --help", err)
 	}
 	flags.VisitAll(func(flag *pflag.Flag) {
-		for _, name := range flag.Annotations[twinAnnotation] {
+		for _, name := range flag.Annotations[variableAnnotation] {
 			if value := strings.TrimSpace(os.Getenv(name)); value != "" && !flag.Changed && flags.Set(flag.Name, value) != nil {
 				err = badValue(name, value, flag)
 			}

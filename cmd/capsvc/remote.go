@@ -23,7 +23,7 @@ func newRemote(name, usage string) *remote {
 	r.StringVar(&r.url, "url", "http://127.0.0.1:7420", "the service's `URL`")
 	r.StringVar(&r.token, "token", "", "its `TOKEN`; the variable keeps it out of ps")
 	r.StringVar(&r.pool, "pool", "", "the pool's `NAME`")
-	twin(r.FlagSet, "url", "token")
+	fromEnvironment(r.FlagSet, "url", "token")
 	return r
 }
 

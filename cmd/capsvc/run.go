@@ -24,7 +24,7 @@ func runCommand(args []string) error {
 	r.IntVar(&job.Ticket.UserCap, "user-cap", 0, "wait while the user holds `N` slots in the pool (default the service's)")
 	r.DurationVar(&job.Timeout, "timeout", 0, "give up if there is no slot within this `DURATION`, such as 10m (default never)")
 	r.DurationVar(&job.KillAfter, "kill-after", 10*time.Second, "kill an evicted command this `DURATION` after SIGTERM")
-	twin(r.FlagSet, "user", "user-cap")
+	fromEnvironment(r.FlagSet, "user", "user-cap")
 	if err := r.parse(args); err != nil {
 		return err
 	}

@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -27,15 +25,10 @@ const (
 	idleClient   = 2 * time.Minute
 	maxHeader    = 32 << 10
 	stopDeadline = 3 * time.Second
-	// Parked requests are most of the memory, and Go's default would let garbage double it.
-	// With few of them it would collect every few hundred requests. So garbage may grow to
-	// gcPercent of the heap plus a ballast, which is never touched and takes no real memory.
-	gcPercent = 30
-	ballast   = 64 << 20
 )
 
 func serve(args []string) error {
-	s, err := parseSettings(args)
+	s, err := parseServeFlags(args)
 	if err != nil {
 		return err
 	}
@@ -43,8 +36,6 @@ func serve(args []string) error {
 	logging.Disable() // go-redis logs every failed dial; the gate logs an outage at a readable rate
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	defer runtime.KeepAlive(make([]byte, ballast))
-	debug.SetGCPercent(gcPercent)
 
 	tokens, err := httpapi.LoadTokens(s.token, s.tokensFile)
 	if err != nil {
@@ -91,7 +82,7 @@ func serve(args []string) error {
 }
 
 // listen returns the listener and the URL that reaches it from this machine.
-func listen(s settings) (net.Listener, string, error) {
+func listen(s serveFlags) (net.Listener, string, error) {
 	listener, err := net.Listen("tcp", s.listen.String())
 	if err != nil {
 		return nil, "", fmt.Errorf("%w; stop what has that port, or choose another with --listen", err)
@@ -111,7 +102,7 @@ func listen(s settings) (net.Listener, string, error) {
 	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https://" + address.String(), nil
 }
 
-func greet(url string, s settings, needsToken bool) {
+func greet(url string, s serveFlags, needsToken bool) {
 	store, token, auth := "Redis", "", ""
 	if s.gate.Redis == redisgate.Embedded {
 		store = "this process's memory (--redis URL shares them between replicas)"
@@ -127,5 +118,5 @@ To cap opencode, put this in opencode.json:
 
 To see who has the slots, open %[2]s or run:
   curl %[8]s%[2]s/slots
-`, version, url, s.gate.Cap, s.gate.UserCap, store, httpapi.PluginPath(), token, auth)
+`, version, url, *s.gate.Defaults.Cap.Value, s.gate.UserCap, store, httpapi.PluginPath(), token, auth)
 }

@@ -11,36 +11,38 @@ import (
 	"github.com/spf13/pflag"
 
 	"capsvc/redisgate"
+	"capsvc/wire"
 )
 
-// settings are the service's flags.
-type settings struct {
+// serveFlags are the service's flags.
+type serveFlags struct {
 	gate              redisgate.Config
 	listen            *net.TCPAddr
 	token, tokensFile string
 	tlsCert, tlsKey   string
 }
 
-func parseSettings(args []string) (settings, error) {
-	s := settings{gate: redisgate.DefaultConfig()}
+func parseServeFlags(args []string) (serveFlags, error) {
+	s := serveFlags{gate: redisgate.DefaultConfig()}
 	g := &s.gate
-	g.Caps = map[string]int{}
+	g.Pools = map[string]wire.Settings{}
 	flags := newFlags("capsvc", `Usage: capsvc [flags]       serve one shared cap for each model provider
        capsvc COMMAND ...   see capsvc COMMAND --help
 
 Commands:
 `+commandList()+`
 
-Each flag has a twin in the environment: --user-cap is CAPSVC_USER_CAP.`)
+The environment can set each flag too: --user-cap is CAPSVC_USER_CAP.`)
 	listen := flags.String("listen", "127.0.0.1:7420", "`HOST:PORT` to serve on; beyond loopback it needs a token and --redis")
 	flags.StringVar(&g.Redis, "redis", g.Redis, "`URL` of Redis: redis:// or rediss://, with ?master_name=NAME for Sentinel")
 	flags.BoolVar(&g.Cluster, "redis-cluster", false, "the URL names Cluster nodes")
 	flags.StringVar(&g.Prefix, "prefix", g.Prefix, "`NAME` that starts keys and channels in a shared Redis")
-	flags.IntVar(&g.Cap, "cap", g.Cap, "`N` slots in any pool that --pool does not name")
-	flags.Var(poolCaps(g.Caps), "pool", "cap of one pool (zai=3) or of a model in it (zai/glm-5=1); repeat it, or use commas")
+	flags.IntVar(g.Defaults.Cap.Value, "cap", *g.Defaults.Cap.Value, "`N` slots in any pool that --pool does not name")
+	caps := newPoolCaps(g.Pools)
+	flags.Var(caps, "pool", "cap of one pool (zai=3) or of a model in it (zai/glm-5=1); repeat it, or use commas")
 	flags.IntVar(&g.UserCap, "user-cap", g.UserCap, "`N` slots a user may hold in a pool, if the ticket does not say; OPENCODE_SUBAGENT_MAX sets it too")
 	flags.IntVar(&g.MaxUserCap, "max-user-cap", 0, "`N` is the most that a ticket may say")
-	flags.StringVar(&g.Order, "order", g.Order, "`ORDER` of grants: fifo, or fair to take turns among users")
+	flags.StringVar(g.Defaults.Order.Value, "order", *g.Defaults.Order.Value, "`ORDER` of grants: fifo, or fair to take turns among users")
 	flags.DurationVar(&g.Lease, "lease", g.Lease, "how long a ticket lives without a call")
 	flags.DurationVar(&g.Grace, "grace", g.Grace, "how long it lives after its caller hangs up")
 	flags.DurationVar(&g.Recovery, "recovery", g.Recovery, "how long a pool that may have forgotten holders grants nothing")
@@ -51,7 +53,7 @@ Each flag has a twin in the environment: --user-cap is CAPSVC_USER_CAP.`)
 	flags.IntVar(&g.MaxPools, "max-pools", g.MaxPools, "at most `N` pools")
 	flags.IntVar(&g.MaxTickets, "max-tickets", g.MaxTickets, "at most `N` tickets in a pool")
 	flags.IntVar(&g.MaxUserTickets, "max-user-tickets", g.MaxUserTickets, "at most `N` of them one user's")
-	flags.VisitAll(func(flag *pflag.Flag) { twin(flags, flag.Name) })
+	flags.VisitAll(func(flag *pflag.Flag) { fromEnvironment(flags, flag.Name) })
 	showVersion := flags.Bool("version", false, "print the version")
 
 	if err := parse(flags, args); err != nil {
@@ -63,6 +65,9 @@ Each flag has a twin in the environment: --user-cap is CAPSVC_USER_CAP.`)
 	}
 	if flags.NArg() > 0 {
 		return s, usagef("serving takes only flags, and a command goes before its flags; see --help")
+	}
+	if caps.conflict != "" {
+		return s, usagef("--pool gives %q two caps; keep one", caps.conflict)
 	}
 	// The plugin reads this variable too, and also takes a bad value for none.
 	if text := strings.TrimSpace(os.Getenv("OPENCODE_SUBAGENT_MAX")); text != "" && !flags.Changed("user-cap") {
@@ -90,25 +95,4 @@ Each flag has a twin in the environment: --user-cap is CAPSVC_USER_CAP.`)
 		}
 	}
 	return s, nil
-}
-
-// poolCaps is the value of --pool.
-type poolCaps map[string]int
-
-func (poolCaps) Type() string   { return "NAME=N" }
-func (poolCaps) String() string { return "" }
-
-func (caps poolCaps) Set(list string) error {
-	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\n' }) {
-		if strings.TrimSpace(item) == "" {
-			continue
-		}
-		name, number, _ := strings.Cut(item, "=")
-		n, err := strconv.Atoi(strings.TrimSpace(number))
-		if err != nil {
-			return err
-		}
-		caps[name] = n
-	}
-	return nil
 }

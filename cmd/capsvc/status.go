@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/term"
 
+	"capsvc/report"
 	"capsvc/wire"
 )
 
@@ -18,7 +19,7 @@ func statusCommand(args []string) error {
 		return err
 	}
 	encoder := json.NewEncoder(os.Stdout)
-	show := func(slots wire.Slots) error { return slots.WriteText(os.Stdout) }
+	show := func(slots wire.Slots) error { return report.Write(os.Stdout, slots) }
 	if *asJSON {
 		show = func(slots wire.Slots) error { return encoder.Encode(slots) }
 	}

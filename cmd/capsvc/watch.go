@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"capsvc/client"
+	"capsvc/report"
 	"capsvc/wire"
 )
 
@@ -65,7 +66,7 @@ func watchScreen(updates <-chan update) error {
 		if u.err != nil {
 			fmt.Fprintf(&text, "Trying again.\n%v\n", u.err)
 		} else {
-			_ = u.slots.WriteText(&text) // A strings.Builder takes every write.
+			_ = report.Write(&text, u.slots) // A strings.Builder takes every write.
 		}
 		draw(screen, text.String())
 		select {

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"strconv"
+	"strings"
+
+	"capsvc/wire"
+)
+
+// listItems splits a flag's value at commas and line breaks, and drops the blank items.
+func listItems(list string) (items []string) {
+	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\n' }) {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// poolCaps is the value of the service's --pool: POOL=N or POOL/MODEL=N.
+type poolCaps struct {
+	pools map[string]wire.Settings
+	// spellings has each name as it was first typed. Typed the same again, the later cap wins.
+	spellings map[string]string
+	// conflict is a name that was typed in two ways, with two caps.
+	conflict string
+}
+
+func newPoolCaps(pools map[string]wire.Settings) *poolCaps {
+	return &poolCaps{pools: pools, spellings: map[string]string{}}
+}
+
+func (*poolCaps) Type() string   { return "NAME=N" }
+func (*poolCaps) String() string { return "" }
+
+func (caps *poolCaps) Set(list string) error {
+	for _, item := range listItems(list) {
+		name, number, _ := strings.Cut(item, "=")
+		limit, err := strconv.Atoi(strings.TrimSpace(number))
+		if err != nil {
+			return err
+		}
+		pool, model, forModel := strings.Cut(name, "/")
+		pool, model = wire.FoldName(pool), wire.FoldName(model)
+		settings := caps.pools[pool]
+		earlier := settings.Cap.Value
+		if forModel {
+			if earlier = nil; settings.Models.Value != nil {
+				earlier = (*settings.Models.Value)[model]
+			}
+			settings = withModelCap(settings, model, &limit)
+		} else {
+			settings.Cap = wire.To(limit)
+		}
+		if earlier != nil && *earlier != limit && caps.spellings[pool+"/"+model] != name {
+			caps.conflict = name
+		}
+		caps.pools[pool], caps.spellings[pool+"/"+model] = settings, name
+	}
+	return nil
+}

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"capsvc/wire"
+)
+
+// A poolSetting is a flag that gives one of a pool's settings.
+type poolSetting struct {
+	flag, usage string
+	// takes says what a value must be. The gate checks it further.
+	takes string
+	// read puts a value into the settings. toDefault sends the setting back to the service's flag.
+	read func(into *wire.Settings, value string) error
+}
+
+var poolSettings = []poolSetting{
+	{"cap", "let the pool hold `N` slots", takesCap,
+		func(s *wire.Settings, value string) error { return readSetting(&s.Cap, value, readCap) }},
+	{"order", "serve waiters in this `ORDER`: fifo, or fair to take users in rotation", "fifo or fair",
+		func(s *wire.Settings, value string) error { return readSetting(&s.Order, value, readWord) }},
+}
+
+const (
+	toDefault = "default"
+	takesCap  = "a whole number from 1 up (to grant nothing, use capsvc pause)"
+)
+
+func readSetting[T any](into *wire.Setting[T], text string, read func(string) (T, error)) error {
+	if text = strings.TrimSpace(text); strings.EqualFold(text, toDefault) {
+		*into = wire.Setting[T]{Given: true}
+		return nil
+	}
+	value, err := read(text)
+	*into = wire.To(value)
+	return err
+}
+
+func readWord(text string) (string, error) { return text, nil }
+
+func readCap(text string) (int, error) {
+	n, err := strconv.Atoi(text)
+	if err == nil && n < 1 {
+		err = errors.New("it is below 1")
+	}
+	return n, err
+}
+
+// withModelCap adds a model's cap to the settings.
+func withModelCap(s wire.Settings, model string, limit *int) wire.Settings {
+	if s.Models.Value == nil {
+		s.Models = wire.To(wire.ModelCaps{})
+	}
+	(*s.Models.Value)[model] = limit
+	return s
+}

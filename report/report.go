@@ -1,0 +1,103 @@
+// Package report draws a snapshot of the pools as tables, for a terminal.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"capsvc/wire"
+)
+
+// Write prints the snapshot. What users wrote stays text.
+func Write(w io.Writer, s wire.Slots) error {
+	var text strings.Builder
+	listed := 0
+	for i, pool := range s.Pools {
+		if i > 0 {
+			text.WriteString("\n")
+		}
+		writeSettings(&text, pool)
+		writeTickets(&text, pool, len(s.Pools) == 1)
+		listed += len(pool.Holders) + len(pool.Queue)
+	}
+	if len(s.Pools) == 0 {
+		text.WriteString("No pool is in use.\n")
+	}
+	if listed > 0 {
+		text.WriteString("\nTo get a ticket out: capsvc evict POOL ID\n")
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func writeSettings(text *strings.Builder, p wire.Pool) {
+	fmt.Fprintf(text, "%s: %d of %d held, %d waiting", wire.Printable(p.Name), p.Held, p.Cap, p.Waiting)
+	if p.Paused {
+		text.WriteString(", PAUSED")
+	}
+	if p.Recovering {
+		text.WriteString(", RECOVERING")
+	}
+	fmt.Fprintf(text, "\n  cap %d (%s), order %s (%s)\n",
+		p.Cap, wire.Printable(p.Source["cap"]), wire.Printable(p.Order), wire.Printable(p.Source["order"]))
+	for _, m := range p.Models {
+		if m.Cap > 0 {
+			fmt.Fprintf(text, "  model %s: cap %d (%s), %d held, %d waiting\n",
+				wire.Printable(m.Name), m.Cap, wire.Printable(m.Source), m.Held, m.Waiting)
+		}
+	}
+}
+
+func writeTickets(text *strings.Builder, p wire.Pool, alone bool) {
+	recent := p.Recent
+	if !alone { // One pool's past should not push another's present off the screen.
+		recent = recent[:min(len(recent), 3)]
+	}
+	writeTable(text, "holding", p.Holders, p.Held, []string{"HOLDING", "WAITED"}, func(e wire.Entry) []string {
+		return []string{span(e.HeldMS), span(e.WaitedMS)}
+	})
+	writeTable(text, "waiting", p.Queue, p.Waiting, []string{"WAITING", "#", "BECAUSE"}, func(e wire.Entry) []string {
+		return []string{span(e.WaitedMS), strconv.Itoa(e.Position), wire.Explain(e.Reason)}
+	})
+	writeTable(text, "finished", recent, len(p.Recent), []string{"FINISHED", "HOW", "WAITED", "HELD"}, func(e wire.Entry) []string {
+		return []string{span(e.AgoMS) + " ago", wire.Explain(e.Reason), span(e.WaitedMS), span(e.HeldMS)}
+	})
+}
+
+// writeTable lists entries, out of total, under the given columns and then those that
+// every ticket has. The label is last, because it is the one that may be long.
+func writeTable(text *strings.Builder, state string, entries []wire.Entry, total int, columns []string, cells func(wire.Entry) []string) {
+	if len(entries) == 0 {
+		return
+	}
+	text.WriteString("\n")
+	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
+	row := func(cells []string) {
+		for i, cell := range cells {
+			cells[i] = cmp.Or(wire.Printable(cell), "-")
+		}
+		fmt.Fprintf(table, "  %s\n", strings.Join(cells, "\t"))
+	}
+	row(append(columns, "USER", "MODEL", "ID", "LABEL"))
+	for _, e := range entries {
+		row(append(cells(e), e.User, e.Model, e.ID, e.Label))
+	}
+	_ = table.Flush() // A strings.Builder takes every write.
+	if total > len(entries) {
+		fmt.Fprintf(text, "  and %d more %s\n", total-len(entries), state)
+	}
+}
+
+// span rounds milliseconds to what matters at a glance.
+func span(ms int64) string {
+	d := time.Duration(ms) * time.Millisecond
+	if d >= time.Second {
+		d = d.Round(time.Second)
+	}
+	return d.String()
+}

@@ -1,0 +1,37 @@
+package wire
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+var reasons = map[string]string{
+	PoolFull:   "the pool is full",
+	ModelFull:  "the model is at its cap",
+	UserCap:    "the user is at their cap",
+	Paused:     "the pool is paused",
+	Recovering: "the pool is recounting its holders",
+	Lapsed:     "lease lapsed",
+}
+
+// Explain puts into words why a ticket waits, or why it finished.
+func Explain(reason string) string { return cmp.Or(reasons[reason], reason) }
+
+// Printable writes as escapes the characters that a terminal would obey or hide:
+// controls, line breaks and marks that change the direction of text.
+func Printable(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// FoldName spells the name of a pool or a model as capsvc keeps it.
+func FoldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
