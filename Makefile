@@ -1,4 +1,4 @@
-.PHONY: build test test-quick quick-units quick-binary quick-plugin lint bench bench-scale bench-plugin release
+.PHONY: build test test-quick quick-units quick-binary quick-plugin lint bench bench-team bench-scale bench-plugin release
 
 build:
 	go build -o bin/capsvc ./cmd/capsvc
@@ -29,6 +29,9 @@ lint: node_modules
 
 bench: build test/node_modules
 	scripts/with-redis.sh node test/bench/peers.js $(ONLY)
+
+bench-team: build test/node_modules
+	scripts/with-redis.sh node test/bench/team.js $(ONLY)
 
 bench-scale: build test/node_modules
 	scripts/with-redis.sh node test/bench/scale.js $(ONLY)

@@ -5,6 +5,8 @@ import { cpus } from "node:os";
 /** Milliseconds on the machine's monotonic clock. */
 export const now = () => Number(process.hrtime.bigint()) / 1e6;
 
+export const times = (n, make) => Array.from({ length: n }, (_, i) => make(i));
+
 export const quantile = (values, q) => values.toSorted((a, b) => (a < b ? -1 : Number(a > b)))[Math.floor(values.length * q)];
 export const median = (values) => quantile(values, 0.5);
 

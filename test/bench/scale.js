@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import Redis from "ioredis";
 import { capsvcBin, launch, startCapsvc, startRedis, until } from "../support/servers.js";
 import { connect, slots } from "./capsvc.js";
-import { chosen, figure, heading, median, now, quantile, residentMB, row } from "./measure.js";
+import { chosen, figure, heading, median, now, quantile, residentMB, row, times } from "./measure.js";
 
 /** Runs `measure` on a fresh capsvc. Leases are long unless `args` says otherwise, so that queues stay put. */
 async function withService(args, measure) {
@@ -23,7 +23,6 @@ async function withService(args, measure) {
   }
 }
 
-const times = (n, make) => Array.from({ length: n }, (_, i) => make(i));
 const ticket = (i, pool = "p") => ({ pool, id: `ticket-${i}`, user: `user-${i % 1000}`, model: `model-${i % 3}`, label: "project: explore" });
 
 async function fill(url, n, make = ticket) {
