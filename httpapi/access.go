@@ -15,6 +15,7 @@ import (
 type identity struct {
 	user  string
 	admin bool
+	batch bool // all of this user's tickets have low priority
 }
 
 type route func(echo.Context, identity) error

@@ -5,7 +5,6 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"unicode"
 
 	"capsvc/redisgate"
 	"capsvc/wire"
@@ -37,18 +36,6 @@ func FuzzBodies(f *testing.F) {
 		for _, p := range slots.Pools {
 			if len(p.Holders) != min(p.Held, 100) || len(p.Queue) != min(p.Waiting, 100) {
 				t.Fatalf("the lists disagree with the counts: %+v", p)
-			}
-		}
-	})
-}
-
-func FuzzTokensFile(f *testing.F) {
-	f.Add("\ufefft1 one\r\n# note\nt2 two admin # note\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		credentials, _ := parseTokens(text)
-		for _, c := range credentials {
-			if c.user == "" || strings.ContainsFunc(c.user, unicode.IsControl) || c.admin && !strings.Contains(strings.ToLower(text), "admin") {
-				t.Fatalf("%+v", c.identity)
 			}
 		}
 	})

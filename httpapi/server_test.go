@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -150,71 +148,6 @@ func TestWithNoTokenAWebPageCanNeitherDriveNorRead(t *testing.T) {
 	s.want(403, "localhost", "GET /slots", "", "Host: rebound.example")
 	s.want(200, `"pools": []`, "GET /slots", "", "Host: LOCALHOST:7420")
 	s.want(200, "held", "POST /v1/acquire", ticket, "Origin: "+s.url)
-}
-
-func tokensFile(t *testing.T, text string) (*Tokens, string) {
-	path := filepath.Join(t.TempDir(), "tokens")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	tokens, err := LoadTokens("", path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	go tokens.Follow(t.Context())
-	return tokens, path
-}
-
-func bearer(token string) string { return "Authorization: Bearer " + token }
-
-func TestTokenNamesTheUserWhoTouchesOnlyTheirOwn(t *testing.T) {
-	tokens, _ := tokensFile(t, "\ufeff# team\r\n\r\n t1\tone \r\nt2 two # left\rt3 lead ADMIN")
-	s := start(t, redisgate.Embedded, tokens)
-	const ticket = `{"pool":"p","id":"a","user":"two"}`
-	for _, path := range []string{"/slots", "/metrics", "/", "/v1/events", "/v1/me"} {
-		s.want(401, "needs a token", "GET "+path, "")
-	}
-	for _, path := range []string{"/healthz", "/readyz", "/openapi.yaml", "/plugin.tgz", PluginPath()} {
-		s.want(200, "", "GET "+path, "", "Host: capsvc.example")
-	}
-	s.want(401, "does not know", "POST /v1/acquire", ticket, bearer("t"))
-	s.want(200, "held", "POST /v1/acquire", ticket, bearer("t1"))
-	s.want(200, `"user": "one"`, "GET /slots", "", "Authorization: Basic OnQy")
-	for _, path := range []string{"acquire", "renew", "release"} {
-		s.want(403, "another user's", "POST /v1/"+path, ticket, bearer("t2"))
-	}
-	s.want(403, "admin", "POST /v1/evict", `{"pool":"p","id":"a"}`, bearer("t1"))
-	s.want(403, "admin", "PATCH /v1/pools/p", `{"cap":9}`, bearer("t1"))
-	s.want(403, "another origin", "PATCH /v1/pools/p", `{"cap":9}`, bearer("t3"), "Sec-Fetch-Site: cross-site")
-	s.want(200, "released", "POST /v1/release", ticket, "Authorization: bearer  t3")
-}
-
-func TestTokensFileIsRereadAndARevokedStreamEnds(t *testing.T) {
-	tokens, path := tokensFile(t, "old one")
-	s := start(t, redisgate.Embedded, tokens)
-	stream := s.open("GET /v1/events", "", bearer("old"))
-	defer stream.Body.Close()
-	if err := os.WriteFile(path, []byte("new one"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := io.ReadAll(stream.Body); err != nil {
-		t.Fatal(err)
-	}
-	s.want(401, "", "GET /slots", "", bearer("old"))
-	s.want(200, "", "GET /slots", "", bearer("new"))
-}
-
-func TestFaultyTokensFileNamesTheLineAndNoToken(t *testing.T) {
-	for text, want := range map[string]string{
-		"SECRET":                   "line 1 must be TOKEN NAME",
-		"\nSECRET first last":      "line 2 must be TOKEN NAME",
-		"SECRET one\nSECRET two":   "lines 1 and 2",
-		"\xff\xfeS\x00E\x00 \x00a": "UTF-16",
-	} {
-		if _, err := parseTokens(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
-			t.Errorf("%q: %v", text, err)
-		}
-	}
 }
 
 func TestEventsFollowAnotherReplicaAndRedis(t *testing.T) {

@@ -8,12 +8,8 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
-
-	"capsvc/redisgate"
 )
 
 const rereadInterval = 250 * time.Millisecond
@@ -110,37 +106,4 @@ func (t *Tokens) lookUp(token string) (who identity, ok bool) {
 		}
 	}
 	return who, ok
-}
-
-// parseTokens reads lines of TOKEN NAME [admin]. A word that starts with # begins a comment.
-func parseTokens(text string) ([]credential, error) {
-	if strings.ContainsRune(text, 0) {
-		return nil, errors.New("it looks like UTF-16; save it as UTF-8")
-	}
-	var credentials []credential
-	lineOf := map[string]int{}
-	text = strings.NewReplacer(byteOrderMark, "", "\r\n", "\n", "\r", "\n").Replace(text)
-	for i, line := range strings.Split(text, "\n") {
-		words := strings.Fields(line)
-		if comment := slices.IndexFunc(words, func(word string) bool { return word[0] == '#' }); comment >= 0 {
-			words = words[:comment]
-		}
-		if len(words) == 0 {
-			continue
-		}
-		admin := len(words) == 3 && strings.EqualFold(words[2], "admin")
-		if len(words) != 2 && !admin {
-			return nil, fmt.Errorf("line %d must be TOKEN NAME, or TOKEN NAME admin, with no space in the name", i+1)
-		}
-		user, err := redisgate.CleanUser(words[1])
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", i+1, err)
-		}
-		if first, twice := lineOf[words[0]]; twice {
-			return nil, fmt.Errorf("lines %d and %d have the same token; give each its own", first, i+1)
-		}
-		lineOf[words[0]] = i + 1
-		credentials = append(credentials, credential{sha256.Sum256([]byte(words[0])), identity{user, admin}})
-	}
-	return credentials, nil
 }

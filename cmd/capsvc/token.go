@@ -5,32 +5,26 @@ import (
 	"fmt"
 	"strings"
 
-	"capsvc/redisgate"
+	"capsvc/httpapi"
 )
 
 func tokenCommand(args []string) error {
-	flags := newFlags("token", `Usage: capsvc token [NAME [--admin]]
+	flags := newFlags("token", `Usage: capsvc token [NAME [--admin] [--batch]]
 
 Prints a new token for --token or, with a NAME, a line for --tokens-file.`)
 	admin := flags.Bool("admin", false, "let this user change settings and evict")
+	batch := flags.Bool("batch", false, "give all this user's tickets low priority")
 	if err := parse(flags, args); err != nil {
 		return err
 	}
-	line := []string{rand.Text()}
-	if flags.NArg() > 0 || *admin {
-		words := strings.Fields(strings.Join(flags.Args(), " "))
-		if len(words) != 1 || strings.HasPrefix(words[0], "#") {
-			return usagef("give one NAME, with no spaces and no leading #: capsvc token NAME [--admin]")
-		}
-		name, err := redisgate.CleanUser(words[0])
-		if err != nil {
-			return usageError{err}
-		}
-		line = append(line, name)
+	if flags.NArg() == 0 && !*admin && !*batch {
+		fmt.Println(rand.Text())
+		return nil
 	}
-	if *admin {
-		line = append(line, "admin")
+	line, err := httpapi.NewTokenLine(strings.Join(flags.Args(), " "), *admin, *batch)
+	if err != nil {
+		return usageError{err}
 	}
-	fmt.Println(strings.Join(line, " "))
+	fmt.Println(line)
 	return nil
 }
