@@ -2,11 +2,11 @@
 // It knows nothing of opencode's hooks.
 import { Keeper } from "./keeper.js";
 import { poolOf } from "./options.js";
-import { Order } from "./order.js";
 import { Project } from "./project.js";
-import { Run } from "./run.js";
 import { Sessions } from "./sessions.js";
 import { shared } from "./shared.js";
+import { SiblingOrder } from "./siblings.js";
+import { Work } from "./work.js";
 
 /** @import { Host } from "./project.js" */
 
@@ -16,7 +16,7 @@ import { shared } from "./shared.js";
  * @property {string} provider
  * @property {string} model
  * @property {string} agent
- * @property {string} [aside] Names a request that runs beside the session's own, such as for its title.
+ * @property {string} [side] Names a request that runs beside the session's own, such as for its title.
  */
 
 const TIMES = {
@@ -42,22 +42,22 @@ export function sharedGate() {
 /**
  * The name by which `answered` knows a request.
  * @param {string} session
- * @param {string} [aside]
+ * @param {string} [side]
  */
-export function keyOf(session, aside) {
-  return aside ? `${session}/${aside}` : session;
+export function keyOf(session, side) {
+  return side ? `${session}/${side}` : session;
 }
 
 export class Gate {
   /** @type {Map<string, Project>} */
   #projects = new Map();
-  /** @type {Map<string, Run>} */
-  #runs = new Map();
-  /** Stopped runs whose slots are held back for a moment. @type {Run[]} */
+  /** @type {Map<string, Work>} */
+  #works = new Map();
+  /** Stopped work whose slots are held back for a moment. @type {Work[]} */
   #stopped = [];
   /** @type {NodeJS.Timeout | undefined} */
   #stopTimer;
-  #turns = 0;
+  #lastSequence = 0;
   #times;
   #keeper;
 
@@ -65,7 +65,7 @@ export class Gate {
   constructor(times) {
     this.#times = { ...TIMES, ...times };
     this.#keeper = new Keeper(this.#times);
-    this.order = new Order(this.#times.patienceMs);
+    this.siblings = new SiblingOrder(this.#times.patienceMs);
     this.sessions = new Sessions(this.#times.patienceMs);
   }
 
@@ -78,8 +78,8 @@ export class Gate {
   }
 
   /**
-   * Ends an instance. Unless another takes over within `handoverMs`, the project's runs end
-   * and their tickets are released. With no handover, it resolves once that is done.
+   * Ends an instance. Unless another takes over within `handoverMs`, the project's work ends
+   * and its tickets are released. With no handover, it resolves once that is done.
    * @param {Project} project
    */
   async close(project, handoverMs = 0) {
@@ -88,31 +88,31 @@ export class Gate {
     else await this.#abandon(project);
   }
 
-  /** The keys of a project's runs. @param {Project} project */
+  /** The keys of a project's work. @param {Project} project */
   keysIn(project) {
-    return [...this.#runs].filter(([, run]) => run.project === project).map(([key]) => key);
+    return [...this.#works].filter(([, work]) => work.project === project).map(([key]) => key);
   }
 
   /** Whether a request under this key holds a slot. @param {string} key */
   holds(key) {
-    return this.#runs.get(key)?.ticket?.state === "held";
+    return this.#works.get(key)?.ticket?.state === "held";
   }
 
-  /** Keeps a turn for a child that has just been prompted. @param {string} session */
+  /** Has later siblings wait for a child that has just been prompted. @param {string} session */
   expect(session) {
     const { parent } = this.sessions.get(session);
-    if (parent && !this.#runs.has(session)) this.order.expect(parent, session);
+    if (parent && !this.#works.has(session)) this.siblings.expect(parent, session);
   }
 
   /**
-   * Hands the turn kept for a tool call to the child it prompted. One that is queued or running needs none.
+   * Has the child that a tool call prompted take over its rank among the siblings, unless it is queued or running already.
    * @param {string} parent
    * @param {string} call
    * @param {string} child
    */
   link(parent, call, child) {
-    if (this.#runs.get(child)?.ticket) this.order.drop(parent, call);
-    else this.order.link(parent, call, child);
+    if (this.#works.get(child)?.ticket) this.siblings.drop(parent, call);
+    else this.siblings.link(parent, call, child);
   }
 
   /**
@@ -121,105 +121,105 @@ export class Gate {
    * @param {Project} project
    * @param {Request} request
    */
-  async admit(project, { session, provider, model, agent, aside }) {
-    const key = keyOf(session, aside);
-    const known = this.#runs.get(key);
-    // The run is on record before the first await, so that no stop can miss it.
-    const run = known ?? new Run(this.#keeper, project, session, Boolean(aside));
-    this.#runs.set(key, run);
-    run.project = project;
-    run.ask();
+  async admit(project, { session, provider, model, agent, side }) {
+    const key = keyOf(session, side);
+    const known = this.#works.get(key);
+    // The work is on record before the first await, so that no stop can miss it.
+    const work = known ?? new Work(this.#keeper, project, session, Boolean(side));
+    this.#works.set(key, work);
+    work.project = project;
+    work.ask();
     try {
-      if (!known) run.parent = aside ? session : await this.sessions.parentOf(session, project.host.lookUp);
-      if (!known && run.parent && !aside && !run.ended) await this.order.turn(run.parent, session);
-      run.check();
-      const pool = (run.parent !== null || project.settings.countAll) && poolOf(project.settings, provider);
-      if (pool) await this.#hold(run, pool, model, project.label(agent));
-      else run.giveWay();
+      if (!known) work.parent = side ? session : await this.sessions.parentOf(session, project.host.lookUp);
+      if (!known && work.parent && !side && !work.ended) await this.siblings.waitForEarlier(work.parent, session);
+      work.check();
+      const pool = (work.parent !== null || project.settings.countAll) && poolOf(project.settings, provider);
+      if (pool) await this.#hold(work, pool, model, project.label(agent));
+      else work.giveWay();
     } catch (error) {
-      if (!run.ended) this.answered(key);
+      if (!work.ended) this.answered(key);
       throw error;
     }
-    // Nothing reports an aside that was never sent.
-    if (aside) setTimeout(this.answered.bind(this, key, run.askedAt), project.settings.idleMs).unref();
+    // Nothing reports a side request that was never sent.
+    if (side) setTimeout(this.answered.bind(this, key, work.askedAt), project.settings.idleMs).unref();
   }
 
   /**
    * Notes that a model request is no longer in flight.
    * @param {string} key
-   * @param {number} at When that was so. News from before the latest request is ignored.
+   * @param {number} at When that was so. A report from before the latest request is ignored.
    */
   answered(key, at = Infinity) {
-    const run = this.#runs.get(key);
-    if (run?.aside) this.end(key, { at });
-    else if (run && at >= run.askedAt) run.rest();
+    const work = this.#works.get(key);
+    if (work?.side) this.end(key, { at });
+    else if (work && at >= work.askedAt) work.rest();
   }
 
   /**
-   * Ends a session's run: its slot is freed, and a request that waits never goes. It is safe to repeat.
+   * Ends a session's work: its slot is freed, and a request that waits never goes. It is safe to repeat.
    * @param {string} key
    * @param {{at?: number, stopped?: boolean}} [how]
    */
   end(key, { at = Infinity, stopped = false } = {}) {
-    const run = this.#runs.get(key);
-    if (run && at < run.askedAt) return;
+    const work = this.#works.get(key);
+    if (work && at < work.askedAt) return;
     const { parent } = this.sessions.get(key);
-    if (run) run.ended = true;
-    if (parent) this.order.drop(parent, key);
-    if (!run) return;
-    for (const ancestor of this.#blocked(run)) ancestor.unblock(run);
-    this.#runs.delete(key);
-    if (stopped && run.ticket?.state === "held") this.#stopped.push(run);
-    else run.giveWay();
+    if (work) work.ended = true;
+    if (parent) this.siblings.drop(parent, key);
+    if (!work) return;
+    for (const ancestor of this.#waitingFor(work)) ancestor.unblock(work);
+    this.#works.delete(key);
+    if (stopped && work.ticket?.state === "held") this.#stopped.push(work);
+    else work.giveWay();
     if (!stopped) return;
     clearTimeout(this.#stopTimer);
     this.#stopTimer = setTimeout(() => this.#freeStopped(), this.#times.stopMs);
   }
 
   /**
-   * @param {Run} run
+   * @param {Work} work
    * @param {string} pool
    * @param {string} model
    * @param {string} label
    */
-  async #hold(run, pool, model, label) {
-    run.project.checkSettings();
+  async #hold(work, pool, model, label) {
+    work.project.checkSettings();
     do {
-      await run.wait(run.ticket && run.fits(pool, model) ? run.ticket : this.#queue(run, pool, model, label));
-      run.check();
-    } while (!run.fits(pool, model));
+      await work.wait(work.ticket && work.fits(pool, model) ? work.ticket : this.#queue(work, pool, model, label));
+      work.check();
+    } while (!work.fits(pool, model));
   }
 
   /**
    * Queues a ticket with the place of the work it continues. The holders that wait for it then give way.
-   * @param {Run} run
+   * @param {Work} work
    * @param {string} pool
    * @param {string} model
    * @param {string} label
    */
-  #queue(run, pool, model, label) {
-    const earlier = [run, ...this.#blocked(run)].find(({ ticket }) => ticket)?.ticket;
-    const turn = earlier?.turn ?? ++this.#turns;
-    const ticket = run.queue({ settings: run.project.settings, pool, model, label, turn, place: earlier?.place });
+  #queue(work, pool, model, label) {
+    const earlier = [work, ...this.#waitingFor(work)].find(({ ticket }) => ticket)?.ticket;
+    const sequence = earlier?.sequence ?? ++this.#lastSequence;
+    const ticket = work.queue({ settings: work.project.settings, pool, model, label, sequence, place: earlier?.place });
     void ticket
       .until(() => ticket.queued)
-      .then(() => ticket.state === "finished" || this.#blocked(run).forEach((ancestor) => ancestor.blockOn(run)));
+      .then(() => ticket.state === "finished" || this.#waitingFor(work).forEach((ancestor) => ancestor.blockOn(work)));
     return ticket;
   }
 
   /**
-   * The ancestors that wait for a run, nearest first.
-   * @param {Run} run
-   * @returns {Run[]}
+   * The ancestors that wait for a piece of work, nearest first.
+   * @param {Work} work
+   * @returns {Work[]}
    */
-  #blocked(run) {
-    const waits = run.parent && (run.aside || !this.sessions.get(run.session).background);
-    const parent = waits && this.#runs.get(run.parent ?? "");
-    return parent ? [parent, ...this.#blocked(parent)] : [];
+  #waitingFor(work) {
+    const waits = work.parent && (work.side || !this.sessions.get(work.session).background);
+    const parent = waits && this.#works.get(work.parent ?? "");
+    return parent ? [parent, ...this.#waitingFor(parent)] : [];
   }
 
   #freeStopped() {
-    for (const run of this.#stopped.splice(0)) run.giveWay();
+    for (const work of this.#stopped.splice(0)) work.giveWay();
   }
 
   /** @param {Project} project */

@@ -2,18 +2,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Lease, RETRY_MS } from "./lease.js";
 import { grantLocally } from "./local.js";
-import { assignRoles, MOST_PARKED } from "./roles.js";
+import { assignModes, MAX_PARKED } from "./modes.js";
 import { send, TIMEOUT_MS } from "./service.js";
 import { Ticket } from "./ticket.js";
 
-/** @import { Role } from "./roles.js" */
+/** @import { Mode } from "./modes.js" */
 /** @import { Failure } from "./service.js" */
-/** @import { Claim } from "./ticket.js" */
+/** @import { TicketFields } from "./ticket.js" */
 
 /** @typedef {{fallBackMs: number, giveUpMs: number}} OutageLimits */
 
 /** How many calls that do not park may be open at once. */
-const MOST_BRIEF = 16;
+const MAX_BRIEF = 16;
 
 export class Keeper {
   /** @type {Map<Ticket, Lease>} */
@@ -33,9 +33,9 @@ export class Keeper {
     this.#limits = limits;
   }
 
-  /** Queues a new ticket. @param {Claim} claim */
-  claim(claim) {
-    const ticket = new Ticket(claim);
+  /** Queues a new ticket. @param {TicketFields} fields */
+  enqueue(fields) {
+    const ticket = new Ticket(fields);
     this.#leases.set(ticket, new Lease(ticket));
     this.wake();
     return ticket;
@@ -74,33 +74,33 @@ export class Keeper {
       }
       if (ticket.state === "finished") this.release(ticket);
     }
-    const leases = [...this.#leases.values()].sort((a, b) => a.ticket.turn - b.ticket.turn);
+    const leases = [...this.#leases.values()].sort((a, b) => a.ticket.sequence - b.ticket.sequence);
     const tickets = leases.map((lease) => lease.ticket);
     grantLocally(tickets, this.#limits.fallBackMs);
 
-    for (const { lease, done } of this.#unsent.splice(0, MOST_BRIEF - this.#open.brief)) {
+    for (const { lease, done } of this.#unsent.splice(0, MAX_BRIEF - this.#open.brief)) {
       void this.#count("brief", send("release", lease.ticket, 0, new AbortController())).then(({ failure }) => done(!failure));
     }
-    const roles = assignRoles(leases.filter((lease) => lease.ticket.settings.url));
+    const modes = assignModes(leases.filter((lease) => lease.ticket.settings.url));
     let pause = RETRY_MS;
-    for (const [lease, role] of roles) pause = Math.min(pause, this.#tend(lease, role));
+    for (const [lease, mode] of modes) pause = Math.min(pause, this.#tend(lease, mode));
     clearTimeout(this.#timer);
-    if (roles.size) this.#timer = setTimeout(() => this.wake(), pause);
+    if (modes.size) this.#timer = setTimeout(() => this.wake(), pause);
   }
 
   /**
    * Starts the lease's next call if it is due. Gives the time until it needs another look.
    * @param {Lease} lease
-   * @param {Role} role
+   * @param {Mode} mode
    */
-  #tend(lease, role) {
-    if (role !== "parked" || lease.ticket.stale) lease.hangUp();
-    // In an outage the front of the line asks for all of it.
-    if (lease.call || (role === "resting" && lease.ticket.trouble?.kind === "outage")) return Infinity;
-    const early = lease.dueAt(role) - performance.now();
+  #tend(lease, mode) {
+    if (mode !== "parked" || lease.ticket.stale) lease.hangUp();
+    // In an outage the first waiter calls for the whole queue.
+    if (lease.call || (mode === "resting" && lease.ticket.trouble?.kind === "outage")) return Infinity;
+    const early = lease.dueAt(mode) - performance.now();
     if (early > 0) return early;
-    const parked = role === "parked" && lease.mayPark;
-    if (parked ? this.#open.parked < MOST_PARKED : this.#open.brief < MOST_BRIEF) void this.#refresh(lease, parked);
+    const parked = mode === "parked" && lease.mayPark;
+    if (parked ? this.#open.parked < MAX_PARKED : this.#open.brief < MAX_BRIEF) void this.#refresh(lease, parked);
     return Infinity;
   }
 
@@ -109,24 +109,24 @@ export class Keeper {
    * @param {boolean} parked
    */
   async #refresh(lease, parked) {
-    const { line, state, uncounted } = lease.ticket;
+    const { queue, state, uncounted } = lease.ticket;
     const began = performance.now();
     const reply = await this.#count(parked ? "parked" : "brief", lease.refresh(parked));
     // A parked call was well until it failed. A brief one has been failing since it began.
     const failingMs = parked ? 0 : Math.min(performance.now() - began, TIMEOUT_MS);
-    if (reply && (state === "waiting" || uncounted)) this.#share(line, reply.failure, failingMs);
+    if (reply && (state === "waiting" || uncounted)) this.#share(queue, reply.failure, failingMs);
   }
 
   /**
-   * Tells all waiters of a line how the last call went, since most of them are not asking.
-   * @param {string} line
+   * Passes the outcome of a call on to every waiter in its queue, since most of them make no calls.
+   * @param {string} queue
    * @param {Failure | undefined} failure
    * @param {number} failingMs
    */
-  #share(line, failure, failingMs) {
+  #share(queue, failure, failingMs) {
     const last = performance.now();
     for (const ticket of this.#leases.keys()) {
-      if (ticket.line !== line || ticket.state !== "waiting") continue;
+      if (ticket.queue !== queue || ticket.state !== "waiting") continue;
       const first = ticket.trouble?.kind === failure?.kind ? ticket.trouble?.first : undefined;
       ticket.update({ trouble: failure && { ...failure, last, first: first ?? Math.max(last - failingMs, ticket.createdAt) } });
     }

@@ -1,7 +1,7 @@
 // Keeps one ticket alive in capsvc, a call at a time.
 import { send } from "./service.js";
 
-/** @import { Role } from "./roles.js" */
+/** @import { Mode } from "./modes.js" */
 /** @import { Failure, Reply, Status } from "./service.js" */
 /** @import { Ticket } from "./ticket.js" */
 
@@ -15,7 +15,7 @@ export class Lease {
   /** The call that is under way. @type {{parked: boolean, control: AbortController, hungUp?: true} | undefined} */
   call;
   #startedAt = -Infinity;
-  /** @type {"unsent" | "news" | "no news" | "failed" | "hung up"} */
+  /** @type {"unsent" | "changed" | "unchanged" | "failed" | "hung up"} */
   #last = "unsent";
 
   /** @param {Ticket} ticket */
@@ -30,16 +30,16 @@ export class Lease {
 
   /** A parked call is silent while all is well, so a ticket in doubt asks without parking. */
   get mayPark() {
-    return !this.ticket.stale && (this.#last === "news" || this.#last === "no news");
+    return !this.ticket.stale && (this.#last === "changed" || this.#last === "unchanged");
   }
 
-  /** When the next call should start. @param {Role} role */
-  dueAt(role) {
+  /** When the next call should start. @param {Mode} mode */
+  dueAt(mode) {
     if (this.#last === "failed") return this.#startedAt + RETRY_MS;
     if (this.#last === "hung up") return 0;
     if (this.ticket.stale) return this.#startedAt + REPARK_MS;
-    if (role === "parked") return this.#startedAt + (this.#last === "news" ? 0 : REPARK_MS);
-    return this.#startedAt + Math.min(role === "polled" ? POLL_MS : Infinity, this.ticket.leaseMs / 3);
+    if (mode === "parked") return this.#startedAt + (this.#last === "changed" ? 0 : REPARK_MS);
+    return this.#startedAt + Math.min(mode === "polled" ? POLL_MS : Infinity, this.ticket.leaseMs / 3);
   }
 
   /** Ends a parked call. capsvc cuts the lease for that, so the next call is due at once. */
@@ -72,7 +72,7 @@ export class Lease {
     if (reply.status) this.#accept(reply.status, began);
     else this.#fail(reply.failure, parked);
     if (reply.failure) this.#last = "failed";
-    else this.#last = parked && ticket.state === before ? "no news" : "news";
+    else this.#last = parked && ticket.state === before ? "unchanged" : "changed";
     return reply;
   }
 

@@ -6,7 +6,7 @@ export const DEFAULT_MAX = 2;
 
 /**
  * Grants, in order, the waiters that capsvc cannot answer for. The cap is over all providers.
- * @param {Ticket[]} tickets In the order of their turns.
+ * @param {Ticket[]} tickets In sequence.
  * @param {number} fallBackMs How long an outage lasts before the fallback applies.
  */
 export function grantLocally(tickets, fallBackMs) {

@@ -51,7 +51,7 @@ export class Notices {
     const { momentMs, outageMs, remindMs } = this.#delays;
     for (const ticket of this.#waiters) if (ticket.state !== "waiting") this.#waiters.delete(ticket);
     if (!this.#waiters.size) return this.#rest();
-    const waiters = [...this.#waiters].sort((a, b) => a.turn - b.turn);
+    const waiters = [...this.#waiters].sort((a, b) => a.sequence - b.sequence);
     const cutOff = waiters.find((ticket) => ticket.outageMs >= outageMs);
     if (cutOff) return this.say("outage", "warn", unreachable(cutOff), remindMs);
     const front = waiters.find(
@@ -61,7 +61,7 @@ export class Notices {
     if (front) this.say("wait", "info", waiting(front, waiters.length - 1), remindMs);
   }
 
-  /** The next wait is news again. */
+  /** The next wait gets a notice of its own. */
   #rest() {
     clearInterval(this.#timer);
     this.#timer = undefined;

@@ -17,7 +17,7 @@ import { toast } from "./toast.js";
  */
 
 /** Tells a title request from the same session's own, which runs beside it. */
-const ASIDE_HEADER = "x-capsvc-aside";
+const SIDE_HEADER = "x-capsvc-aside";
 
 /**
  * @param {{client: Client, directory: string}} input
@@ -43,14 +43,14 @@ export async function server({ client, directory }, options) {
      * @param {{headers: Record<string, string>}} output
      */
     "chat.headers": async ({ sessionID, agent, model }, { headers }) => {
-      const aside = agent === "title" ? agent : undefined;
-      if (aside && !project.settings.countAll) return;
-      if (aside) headers[ASIDE_HEADER] = aside;
-      await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, aside });
+      const side = agent === "title" ? agent : undefined;
+      if (side && !project.settings.countAll) return;
+      if (side) headers[SIDE_HEADER] = side;
+      await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side });
     },
     /** @param {{tool: string, sessionID: string, callID: string}} input */
     "tool.execute.before": async ({ tool, sessionID, callID }) => {
-      if (tool === "task") gate.order.expect(sessionID, callID);
+      if (tool === "task") gate.siblings.expect(sessionID, callID);
       // For a provider that does not use fetch, a tool call is the only sign of an answer.
       if (!streaming.has(sessionID)) gate.answered(sessionID);
     },
@@ -89,7 +89,7 @@ function followTask(gate, { id, callID, sessionID, state }) {
   // The hooks know a slash command's call by the id of its part.
   for (const call of [callID, id]) {
     if (child) gate.link(sessionID, call, child);
-    else if (state.status === "error") gate.order.drop(sessionID, call);
+    else if (state.status === "error") gate.siblings.drop(sessionID, call);
   }
 }
 
@@ -102,7 +102,7 @@ function watchAnswers(gate) {
   /** @type {Map<string, Promise<Response>>} */
   const streaming = new Map();
   watchFetch(async (headers, response) => {
-    const key = keyOf(headers.get("x-opencode-session-id") ?? "", headers.get(ASIDE_HEADER) ?? undefined);
+    const key = keyOf(headers.get("x-opencode-session-id") ?? "", headers.get(SIDE_HEADER) ?? undefined);
     if (!gate.holds(key)) return;
     const at = Date.now();
     streaming.set(key, response);

@@ -59,9 +59,9 @@ export async function setup(context) {
   for (const session of gate.keysIn(project)) catchUp(gate, context, session).catch(() => {});
 
   await context.session.hook("model.request", async ({ sessionID, agent, model, kind }) => {
-    const aside = OWN.includes(kind) ? undefined : kind;
-    if (aside && !project.settings.countAll) return;
-    await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, aside });
+    const side = OWN.includes(kind) ? undefined : kind;
+    if (side && !project.settings.countAll) return;
+    await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side });
   });
   if (project.settings.countAll) {
     await context.session.hook("http.response", ({ sessionID, kind, response }) => {
@@ -71,7 +71,7 @@ export async function setup(context) {
   }
   await context.tool.hook("execute.before", ({ tool, sessionID, id, input }) => {
     if (tool !== "subagent") return;
-    gate.order.expect(sessionID, id);
+    gate.siblings.expect(sessionID, id);
     if (input?.sessionID) gate.sessions.learn(input.sessionID, { background: input.background === true });
   });
   await context.tool.hook("execute.after", ({ tool, result }) => {
@@ -97,7 +97,7 @@ function follow(gate, { type, created: at, data }) {
       return data.metadata?.sessionID && gate.link(data.sessionID, data.id, data.metadata.sessionID);
     case "session.tool.success":
     case "session.tool.failed":
-      return gate.order.drop(data.sessionID, data.id);
+      return gate.siblings.drop(data.sessionID, data.id);
     case "session.step.streamed":
     case "session.step.failed":
     case "session.retry.scheduled":

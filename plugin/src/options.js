@@ -1,4 +1,4 @@
-// Turns the plugin's options and their environment twins into settings.
+// Turns the plugin's options and their environment variables into settings.
 import { hostname, userInfo } from "node:os";
 
 /**
@@ -15,7 +15,7 @@ import { hostname, userInfo } from "node:os";
  * @property {string} [warning] What was ignored.
  */
 
-const TWINS = {
+const VARIABLES = {
   url: "CAPSVC_URL",
   token: "CAPSVC_TOKEN",
   max: "OPENCODE_SUBAGENT_MAX",
@@ -24,7 +24,7 @@ const TWINS = {
   idleSeconds: "CAPSVC_IDLE_SECONDS",
   whenUnreachable: "CAPSVC_WHEN_UNREACHABLE",
 };
-const NAMES = [...Object.keys(TWINS), "pools"];
+const NAMES = [...Object.keys(VARIABLES), "pools"];
 const LARGEST_CAP = 1_000_000;
 const DAY_SECONDS = 86_400;
 
@@ -38,11 +38,11 @@ export function readSettings(given, env) {
   const options = isObject(given) ? given : {};
   /** @type {string[]} */
   const problems = [];
-  /** An unset `{env:NAME}` arrives as "", so blank means unset. @param {keyof typeof TWINS} name */
-  const text = (name) => asText(options[name]) || asText(env[TWINS[name]]);
-  /** @param {keyof typeof TWINS} name @param {boolean} usable @param {string} fix */
-  const check = (name, usable, fix) => usable || problems.push(`set ${name} (or ${TWINS[name]}) to ${fix}`);
-  /** @param {keyof typeof TWINS} name @param {string} usual @param {string} other */
+  /** An unset `{env:NAME}` arrives as "", so blank means unset. @param {keyof typeof VARIABLES} name */
+  const text = (name) => asText(options[name]) || asText(env[VARIABLES[name]]);
+  /** @param {keyof typeof VARIABLES} name @param {boolean} usable @param {string} fix */
+  const check = (name, usable, fix) => usable || problems.push(`set ${name} (or ${VARIABLES[name]}) to ${fix}`);
+  /** @param {keyof typeof VARIABLES} name @param {string} usual @param {string} other */
   const picksOther = (name, usual, other) => {
     const choice = text(name).toLowerCase() || usual;
     check(name, choice === usual || choice === other, `"${usual}" or "${other}"`);
@@ -75,7 +75,7 @@ export function readSettings(given, env) {
     idleMs: idleSeconds * 1000,
     fallBack,
     problem: problems.length ? `the plugin's options in opencode.json are unusable: ${problems.join("; ")}` : undefined,
-    warning: text("max") && !max ? `max (or ${TWINS.max}) is ignored: set it to a whole number from 1 up` : undefined,
+    warning: text("max") && !max ? `max (or ${VARIABLES.max}) is ignored: set it to a whole number from 1 up` : undefined,
   };
 }
 

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
  */
 
 /** Older sessions are looked up again, so memory does not grow with finished ones. */
-const MOST_SESSIONS = 1000;
+const MAX_SESSIONS = 1000;
 
 export class Sessions {
   /** @type {Map<string, Facts>} */
@@ -37,7 +37,7 @@ export class Sessions {
     this.#facts.delete(session);
     this.#facts.set(session, known);
     const [oldest] = this.#facts.keys();
-    if (this.#facts.size > MOST_SESSIONS) this.#facts.delete(oldest);
+    if (this.#facts.size > MAX_SESSIONS) this.#facts.delete(oldest);
   }
 
   /**

@@ -19,7 +19,7 @@ export function watchFetch(observe) {
       try {
         observe(new Headers(init?.headers ?? input?.headers), response);
       } catch {
-        // Headers that cannot be read fail the fetch too, and its caller hears of that.
+        // Headers that cannot be read fail the fetch too, and its caller gets that error.
       }
       return response;
     },

@@ -1,16 +1,16 @@
-// One claim on a slot, as this process knows it.
+// A request for one slot, as this process knows it.
 import { randomUUID } from "node:crypto";
 
 /** @import { Settings } from "./options.js" */
 /** @import { Failure, Status } from "./service.js" */
 
 /**
- * @typedef {object} Claim
+ * @typedef {object} TicketFields
  * @property {Settings} settings
  * @property {string} pool
  * @property {string} model
  * @property {string} label
- * @property {number} turn Its order among this process's tickets.
+ * @property {number} sequence Its order among this process's tickets.
  * @property {number} [place] Its order in capsvc.
  *
  * @typedef {Failure & {first: number, last: number}} Trouble
@@ -38,16 +38,16 @@ export class Ticket {
   /** @type {Set<() => void>} */
   #watchers = new Set();
 
-  /** @param {Claim} claim */
-  constructor({ settings, pool, model, label, turn, place }) {
+  /** @param {TicketFields} fields */
+  constructor({ settings, pool, model, label, sequence, place }) {
     this.settings = settings;
     this.pool = pool;
     this.model = model;
     this.label = label;
-    this.turn = turn;
+    this.sequence = sequence;
     this.place = place;
-    /** Tickets with the same line wait in the same queue. */
-    this.line = JSON.stringify([settings.url, settings.token, pool]);
+    /** Names the queue that it waits in: one for each service, token and pool. */
+    this.queue = JSON.stringify([settings.url, settings.token, pool]);
   }
 
   get leaseMs() {

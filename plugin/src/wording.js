@@ -1,10 +1,10 @@
-// What the user is told.
+// The texts that the user sees.
 import { DEFAULT_MAX } from "./local.js";
 
 /** @import { Settings } from "./options.js" */
 /** @import { Loss, Ticket } from "./ticket.js" */
 
-/** The line that shows the plugin to be active. @param {Settings} settings */
+/** The log line that shows the plugin to be active. @param {Settings} settings */
 export function greeting({ url, user, max = DEFAULT_MAX }) {
   return url
     ? `active: sharing slots through ${url} as ${user}`

@@ -33,7 +33,7 @@ async function core(name, url) {
   report(`gate, ${name}: later request`, later);
 }
 
-/** Times the gaps between requests at the model, in two opencode processes that take turns. */
+/** Times the gaps between requests at the model, in two opencode processes that alternate. */
 async function opencode(line, url) {
   const model = await startModel();
   const sides = [];

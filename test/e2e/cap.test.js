@@ -3,11 +3,11 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { latch } from "../plugin/latch.js";
 import { until } from "../support/servers.js";
-import { fanOut, jobs, onEachLine } from "./stage.js";
+import { fanOut, jobs, onEachLine } from "./suite.js";
 
-onEachLine("one cap", (scene) => {
+onEachLine("one cap", (setup) => {
   test("two users in two processes run 2 at once under a pool cap of 2, and all 8 run", async (t) => {
-    const { model, pool, project, opencode, hold, request, running } = await scene(t, { cap: 2 });
+    const { model, pool, project, opencode, hold, request, running } = await setup(t, { cap: 2 });
     const go = latch();
     hold([...jobs("a", 4), ...jobs("b", 4)], go);
     const dev1 = await project({ user: "dev1" });
@@ -24,7 +24,7 @@ onEachLine("one cap", (scene) => {
   });
 
   test("one user's two processes run 1 at once with OPENCODE_SUBAGENT_MAX=1", async (t) => {
-    const { model, pool, project, opencode, hold, request } = await scene(t, { cap: 4 });
+    const { model, pool, project, opencode, hold, request } = await setup(t, { cap: 4 });
     const go = latch();
     hold([...jobs("a", 3), ...jobs("b", 3)], go);
     await Promise.all(
@@ -41,7 +41,7 @@ onEachLine("one cap", (scene) => {
   });
 
   test("when the first of 8 fails, the rest run one at a time in the order asked", async (t) => {
-    const { model, pool, project, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, request } = await setup(t, { cap: 1 });
     model.script("a1", { status: 400 });
     await (await project()).start("main", fanOut(jobs("a", 8)));
     assert.match((await request("main", 2)).text, /the stand-in refuses/);
@@ -52,7 +52,7 @@ onEachLine("one cap", (scene) => {
 
   for (const [where, options] of [["capsvc", {}], ["the process", { url: "", max: 1 }]]) {
     test(`after Esc with three queued in ${where}, none starts and no ticket is left`, async (t) => {
-      const { model, pool, project, hold, request } = await scene(t, { cap: 1 });
+      const { model, pool, project, hold, request } = await setup(t, { cap: 1 });
       hold(["a1"], latch());
       const app = await project(options);
       const main = await app.start("main", fanOut(jobs("a", 4)));
@@ -68,7 +68,7 @@ onEachLine("one cap", (scene) => {
   }
 
   test("two subagents that each start three more run 1 at once, with no deadlock", async (t) => {
-    const { model, pool, project, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, request } = await setup(t, { cap: 1 });
     model.script("a", fanOut(jobs("a", 3)));
     model.script("b", fanOut(jobs("b", 3)));
     await (await project({ idleSeconds: 3600 })).start("main", fanOut(["a", "b"]));
@@ -80,7 +80,7 @@ onEachLine("one cap", (scene) => {
   });
 
   test("four background subagents run 1 at once", async (t) => {
-    const { model, pool, project, hold, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, hold, request } = await setup(t, { cap: 1 });
     const go = latch();
     hold(jobs("a", 4), go);
     await (await project()).start("main", fanOut(jobs("a", 4), { background: true }));
@@ -93,7 +93,7 @@ onEachLine("one cap", (scene) => {
   });
 
   test("a killed holder's slot is granted again within 3 s", async (t) => {
-    const { pool, project, opencode, hold, request } = await scene(t, { cap: 1 });
+    const { pool, project, opencode, hold, request } = await setup(t, { cap: 1 });
     hold(["a", "b"], latch());
     const doomed = await opencode();
     await (await project({}, { opencode: doomed })).start("first", fanOut(["a"]));
@@ -110,7 +110,7 @@ onEachLine("one cap", (scene) => {
   });
 
   test("with no url, 2 run at once over all projects and providers, and the log says so", async (t) => {
-    const { model, project, hold, request, running } = await scene(t);
+    const { model, project, hold, request, running } = await setup(t);
     const go = latch();
     hold([...jobs("a", 4), ...jobs("b", 2)], go);
     const one = await project({ url: "" });

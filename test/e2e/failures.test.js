@@ -5,18 +5,18 @@ import { test } from "node:test";
 import { latch } from "../plugin/latch.js";
 import { answerWith, cutAfter, serve, startProxy } from "../plugin/proxy.js";
 import { until } from "../support/servers.js";
-import { fanOut, jobs, onEachLine } from "./stage.js";
+import { fanOut, jobs, onEachLine } from "./suite.js";
 
-const told = (app, pattern) => until(() => app.notices().find((notice) => pattern.test(notice)), `a notice like ${pattern}`);
+const noticeLike = (app, pattern) => until(() => app.notices().find((notice) => pattern.test(notice)), `a notice like ${pattern}`);
 const shell = { calls: [{ shell: "true" }] };
 
-onEachLine("failures", (scene) => {
+onEachLine("failures", (setup) => {
   test("with the service down at start, subagents wait, the user is told, and they run once it is up", async (t) => {
-    const { model, capsvc, startService, project, request } = await scene(t, { flags: [] });
+    const { model, capsvc, startService, project, request } = await setup(t, { flags: [] });
     await capsvc.stop();
     const app = await project();
     await app.start("main", fanOut(jobs("a", 3)));
-    await told(app, /no answer from http:\/\/127.0.0.1.*New subagents wait/);
+    await noticeLike(app, /no answer from http:\/\/127.0.0.1.*New subagents wait/);
     assert.deepEqual(model.started(), []);
     await startService(["--cap", "1"], capsvc.port);
     await request("main", 2);
@@ -25,7 +25,7 @@ onEachLine("failures", (scene) => {
   });
 
   test("a service that restarts with nothing stored adopts the holder, and the order survives", async (t) => {
-    const { model, pool, capsvc, startService, project, request } = await scene(t, { cap: 1, flags: [] });
+    const { model, pool, capsvc, startService, project, request } = await setup(t, { cap: 1, flags: [] });
     const [killed, go] = [latch(), latch()];
     model.script("a1", { after: killed, ...shell }, { after: go });
     await (await project()).start("main", fanOut(jobs("a", 4)));
@@ -42,7 +42,7 @@ onEachLine("failures", (scene) => {
   });
 
   test("a proxy that cuts polls every 3 s costs no ticket its slot or its place", async (t) => {
-    const { model, pool, capsvc, project, hold, request } = await scene(t, { cap: 1 });
+    const { model, pool, capsvc, project, hold, request } = await setup(t, { cap: 1 });
     const proxy = await startProxy(t, capsvc.url);
     proxy.meddle = cutAfter(3000);
     const go = latch();
@@ -59,12 +59,12 @@ onEachLine("failures", (scene) => {
   });
 
   test("a proxy's HTML page with status 200 is no grant", async (t) => {
-    const { model, capsvc, project, request } = await scene(t, { cap: 1 });
+    const { model, capsvc, project, request } = await setup(t, { cap: 1 });
     const proxy = await startProxy(t, capsvc.url);
     proxy.meddle = answerWith(200, "<html>Please sign in</html>");
     const app = await project({ url: proxy.url });
     await app.start("main", fanOut(["a"]));
-    await told(app, /HTTP 200, which is not an answer of capsvc's/);
+    await noticeLike(app, /HTTP 200, which is not an answer of capsvc's/);
     assert.deepEqual(model.started(), []);
     proxy.meddle = undefined;
     await request("a");
@@ -72,7 +72,7 @@ onEachLine("failures", (scene) => {
 
   for (const full of [false, true]) {
     test(`a holder suspended for three leases keeps its work, with the pool ${full ? "full" : "free"}`, async (t) => {
-      const { model, pool, project, request } = await scene(t, { cap: 1, flags: ["--lease", "2s", "--grace", "1s"] });
+      const { model, pool, project, request } = await setup(t, { cap: 1, flags: ["--lease", "2s", "--grace", "1s"] });
       const asleep = latch();
       model.script("a", { after: asleep, ...shell });
       const app = await project();
@@ -101,7 +101,7 @@ onEachLine("failures", (scene) => {
   }
 
   test("a subagent stuck on a permission prompt gives way, and queues again once it is answered", async (t) => {
-    const { model, pool, project, hold, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, hold, request } = await setup(t, { cap: 1 });
     const go = latch();
     model.script("a", shell);
     hold(["b"], go);
@@ -118,7 +118,7 @@ onEachLine("failures", (scene) => {
   });
 
   test("eviction stops a holder and fails a waiter, and the user is told why", async (t) => {
-    const { model, pool, project, hold, request, running } = await scene(t, { cap: 1 });
+    const { model, pool, project, hold, request, running } = await setup(t, { cap: 1 });
     hold(["a"], latch());
     const app = await project();
     await app.start("main", fanOut(["a", "b"]));
@@ -128,17 +128,17 @@ onEachLine("failures", (scene) => {
     await pool.evict(holders[0].id);
     await running(0);
     assert.match((await request("main", 2)).text, /an administrator evicted/);
-    await told(app, /an administrator evicted/);
+    await noticeLike(app, /an administrator evicted/);
     assert.deepEqual(model.started(), ["a"]);
   });
 
   test("a wrong token fails the subagent at once with the fix, and no secret is logged", async (t) => {
     const token = "the-right-token-0123456789";
-    const { model, project, request } = await scene(t, { flags: ["--token", token], token });
+    const { model, project, request } = await setup(t, { flags: ["--token", token], token });
     const app = await project({ token: "a-wrong-token-0123456789" });
     await app.start("main", fanOut(["a"]));
     assert.match((await request("main", 2)).text, /refused the token. Set the plugin's token/);
-    await told(app, /refused the token/);
+    await noticeLike(app, /refused the token/);
     await (await project({ token: ` ${token}\r\n` })).start("right", fanOut(["b"]));
     await request("right", 2);
     assert.deepEqual(model.started(), ["b"]);
@@ -146,14 +146,14 @@ onEachLine("failures", (scene) => {
   });
 
   test("an unusable option fails the subagent with the fix, and leaves the main session alone", async (t) => {
-    const { model, project, request } = await scene(t);
+    const { model, project, request } = await setup(t);
     await (await project({ url: "localhost:7420" })).start("main", fanOut(["a"]));
     assert.match((await request("main", 2)).text, /set url \(or CAPSVC_URL\) to an address that starts with http/);
     assert.deepEqual(model.started(), []);
   });
 
   test("a url with a path prefix and a trailing slash works", async (t) => {
-    const { model, capsvc, project, request } = await scene(t, { cap: 1 });
+    const { model, capsvc, project, request } = await setup(t, { cap: 1 });
     const proxy = await startProxy(t, capsvc.url, "/team/caps");
     await (await project({ url: `${proxy.url}/` })).start("main", fanOut(jobs("a", 2)));
     await request("main", 2);
@@ -162,7 +162,7 @@ onEachLine("failures", (scene) => {
   });
 
   test("with HTTP_PROXY set, a capsvc on loopback is still reached", async (t) => {
-    const { model, pool, project, opencode, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, opencode, request } = await setup(t, { cap: 1 });
     // Like an office's proxy, it reaches the provider and nothing on the user's machine.
     const HTTP_PROXY = await serve(t, (incoming, response) => {
       if (!incoming.url.startsWith(`${model.url}/`)) return response.writeHead(502).end("<html>Bad gateway</html>");
@@ -177,7 +177,7 @@ onEachLine("failures", (scene) => {
   });
 
   test("a fan-out of 300 starts in order, parks at most 32 requests, and stalls nothing else", async (t) => {
-    const { model, pool, capsvc, project, hold, request } = await scene(t, { cap: 1 });
+    const { model, pool, capsvc, project, hold, request } = await setup(t, { cap: 1 });
     const proxy = await startProxy(t, capsvc.url);
     const go = latch();
     jobs("a", 300).forEach((job) => model.script(job, { ms: 0 }));

@@ -7,7 +7,7 @@ import { latch } from "../plugin/latch.js";
 import { serve } from "../plugin/proxy.js";
 import { until } from "../support/servers.js";
 import { pluginDir, runOpencode, scratchDir } from "./opencode.js";
-import { fanOut, jobs, onEachLine } from "./stage.js";
+import { fanOut, jobs, onEachLine } from "./suite.js";
 
 const forms = {
   "capsvc's own /plugin.tgz": async (url) => `opencode-capsvc@${url}/plugin.tgz`,
@@ -20,10 +20,10 @@ const forms = {
   "a path": async () => pluginDir,
 };
 
-onEachLine("install", (scene, line) => {
+onEachLine("install", (setup, line) => {
   for (const [form, specFor] of Object.entries(forms)) {
     test(`it loads from ${form}, caps, and logs that it is active`, async (t) => {
-      const { model, pool, capsvc, write } = await scene(t, { cap: 1 });
+      const { model, pool, capsvc, write } = await setup(t, { cap: 1 });
       model.script("main", fanOut(jobs("a", 3)));
       const { directory } = write({ url: "{env:TEAM_CAPSVC}" }, { spec: await specFor(capsvc.url) });
       const emptyRegistry = await serve(t, (request, response) => response.writeHead(404).end());
@@ -39,7 +39,7 @@ onEachLine("install", (scene, line) => {
   }
 
   test("a headless run logs the wait, and its normal exit releases every ticket", async (t) => {
-    const { model, pool, write, hold } = await scene(t, { cap: 1 });
+    const { model, pool, write, hold } = await setup(t, { cap: 1 });
     const finish = latch();
     hold(["a1"], latch());
     model.script("main", fanOut(jobs("a", 3), { background: true }), { after: finish });

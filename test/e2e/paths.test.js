@@ -5,14 +5,14 @@ import { latch } from "../plugin/latch.js";
 import { createPool } from "../plugin/pool.js";
 import { startProxy } from "../plugin/proxy.js";
 import { until } from "../support/servers.js";
-import { fanOut, jobs, onEachLine } from "./stage.js";
+import { fanOut, jobs, onEachLine } from "./suite.js";
 
 const everything = () => true;
 const on = (pool) => (request) => request.child && request.provider === pool.name;
 
-onEachLine("launch paths", (scene, line) => {
+onEachLine("launch paths", (setup, line) => {
   test("two directories of one server share the cap", async (t) => {
-    const { model, pool, project, hold, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, hold, request } = await setup(t, { cap: 1 });
     const go = latch();
     hold([...jobs("a", 2), ...jobs("b", 2)], go);
     for (const name of ["a", "b"]) await (await project()).start(name, fanOut(jobs(name, 2)));
@@ -23,7 +23,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("subagents promoted to the background stay under the cap", async (t) => {
-    const { model, pool, project, hold, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, hold, request } = await setup(t, { cap: 1 });
     const go = latch();
     hold(jobs("a", 4), go);
     const app = await project();
@@ -39,7 +39,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("children launched through the API are counted, and one stopped while it waits never starts", async (t) => {
-    const { model, pool, project, hold } = await scene(t, { cap: 1 });
+    const { model, pool, project, hold } = await setup(t, { cap: 1 });
     const go = latch();
     hold(jobs("a", 4), go);
     const app = await project();
@@ -59,7 +59,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("a child gives way to its four grandchildren only when its own answer has ended", async (t) => {
-    const { model, pool, project, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, request } = await setup(t, { cap: 1 });
     const linger = latch();
     model.script("a", { ...fanOut(jobs("g", 4)), linger });
     await (await project({ idleSeconds: 3600 })).start("main", fanOut(["a"]));
@@ -73,7 +73,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("a holder keeps its slot beside its background child", async (t) => {
-    const { model, pool, project, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, request } = await setup(t, { cap: 1 });
     const go = latch();
     model.script("a", fanOut(["b"], { background: true }), { calls: [{ shell: "sleep 1" }] }, { after: go });
     await (await project()).start("main", fanOut(["a"]));
@@ -86,7 +86,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("the same call id in two sessions makes two tickets, and stopping the waiter leaves the holder", async (t) => {
-    const { model, pool, project, hold, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, hold, request } = await setup(t, { cap: 1 });
     const go = latch();
     hold(["a"], go);
     const app = await project();
@@ -105,7 +105,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("a call id that is used again after a background call runs", async (t) => {
-    const { model, project, request } = await scene(t, { cap: 1 });
+    const { model, project, request } = await setup(t, { cap: 1 });
     const app = await project();
     await app.start("main", fanOut(["a"], { id: "call_0", background: true }), fanOut(["b"], { id: "call_0" }));
     await request("b");
@@ -114,7 +114,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("another session's unanswered prompt to start a subagent blocks nobody", async (t) => {
-    const { model, project, request } = await scene(t, { cap: 1 });
+    const { model, project, request } = await setup(t, { cap: 1 });
     const asking = await project({}, { permission: { task: "ask" } });
     const stuck = await asking.start("stuck", fanOut(["never"]));
     await until(async () => (await asking.permissions(stuck)).length);
@@ -124,7 +124,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("an agent pinned to another provider is charged to that provider's pool", async (t) => {
-    const { model, pool, capsvc, project, hold, running, request } = await scene(t, { cap: 1 });
+    const { model, pool, capsvc, project, hold, running, request } = await setup(t, { cap: 1 });
     const other = await createPool(capsvc.url, 1);
     const go = latch();
     hold([...jobs("a", 2), ...jobs("b", 2)], go);
@@ -140,7 +140,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("two processes that nest across two providers in opposite directions do not deadlock", async (t) => {
-    const { model, pool, capsvc, project, opencode, running, request } = await scene(t, { cap: 1 });
+    const { model, pool, capsvc, project, opencode, running, request } = await setup(t, { cap: 1 });
     const other = await createPool(capsvc.url, 1);
     const providers = [pool.name, other.name];
     const bothHold = latch();
@@ -157,7 +157,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("a slash command's subtask waits beside a task", async (t) => {
-    const { model, pool, project, hold, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, hold, request } = await setup(t, { cap: 1 });
     const go = latch();
     hold(["a"], go);
     const app = await project();
@@ -172,7 +172,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("a slash command's subtask that is stopped, or names an unknown agent, leaves no ticket", async (t) => {
-    const { model, pool, project, hold, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, hold, request } = await setup(t, { cap: 1 });
     hold(["a"], latch());
     const app = await project();
     const command = async (name, text) => {
@@ -198,7 +198,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("a finished subagent takes a new slot when it is resumed, and when it is sent a follow-up", async (t) => {
-    const { model, pool, project, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, request } = await setup(t, { cap: 1 });
     const app = await project();
     const main = await app.start("main", fanOut(["a"]));
     const { session } = await request("a");
@@ -218,7 +218,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("a subagent that is stopped while its grant is on the way never starts", async (t) => {
-    const { model, pool, capsvc, project, request } = await scene(t, { cap: 1 });
+    const { model, pool, capsvc, project, request } = await setup(t, { cap: 1 });
     const proxy = await startProxy(t, capsvc.url);
     const deliver = latch();
     proxy.beforeAnswer = (call) => call.answer.state === "held" && deliver;
@@ -234,7 +234,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("a subagent that the provider asks to retry keeps its one slot", async (t) => {
-    const { model, pool, project, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, request } = await setup(t, { cap: 1 });
     model.script("a1", { status: 429 });
     await (await project()).start("main", fanOut(jobs("a", 2)));
     await request("main", 2);
@@ -243,7 +243,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test("main sessions are not counted by default", async (t) => {
-    const { pool, project, request } = await scene(t, { cap: 1 });
+    const { pool, project, request } = await setup(t, { cap: 1 });
     await pool.occupy(t);
     await (await project()).start("main");
     await request("main");
@@ -251,7 +251,7 @@ onEachLine("launch paths", (scene, line) => {
   });
 
   test('with count "all", main sessions, titles, compaction and subagents never exceed the cap', async (t) => {
-    const { model, pool, project, request } = await scene(t, { cap: 1 });
+    const { model, pool, project, request } = await setup(t, { cap: 1 });
     const app = await project({ count: "all", idleSeconds: 3600 });
     const slow = { ms: 300 };
     model.script("title", slow, slow);
@@ -276,7 +276,7 @@ onEachLine("launch paths", (scene, line) => {
   const swaps = line.name === "1.19" ? {} : { "an edit of its options": (app) => app.rewrite({ user: "edited" }), "a full reload": (app) => app.reload() };
   for (const [cause, swap] of Object.entries(swaps)) {
     test(`a swap of the plugin on ${cause} loses no ticket and keeps the cap`, async (t) => {
-      const { model, pool, project, hold, request } = await scene(t, { cap: 2 });
+      const { model, pool, project, hold, request } = await setup(t, { cap: 2 });
       const go = latch();
       hold(jobs("a", 4), go);
       const app = await project({ user: pool.name });

@@ -7,13 +7,13 @@ import { latch } from "../plugin/latch.js";
 import { serve } from "../plugin/proxy.js";
 import { until } from "../support/servers.js";
 import { makeHome } from "./opencode.js";
-import { fanOut, jobs, onEachLine } from "./stage.js";
+import { fanOut, jobs, onEachLine } from "./suite.js";
 
 const skip = spawnSync("tmux", ["-V"]).error && "no tmux";
 
-onEachLine("terminal UI", (scene, line) => {
+onEachLine("terminal UI", (setup, line) => {
   test("a fan-out of 30 shows one notice with its place and the reason, and none of it reaches the model", { skip }, async (t) => {
-    const { model, pool, capsvc, write, request } = await scene(t, { cap: 1 });
+    const { model, pool, capsvc, write, request } = await setup(t, { cap: 1 });
     const free = await pool.occupy(t);
     const asked = latch();
     model.script("main", { ...fanOut(jobs("a", 30)), after: asked });

@@ -34,7 +34,7 @@ test("a provider mapped to false is not capped", async (t) => {
 
 test("siblings that reach the gate shuffled start in the order of their calls", async (t) => {
   const { gate, ask, drain, started } = await setup(t);
-  for (const n of [1, 2, 3, 4]) gate.order.expect("main", `call${n}`);
+  for (const n of [1, 2, 3, 4]) gate.siblings.expect("main", `call${n}`);
   for (const n of [3, 4, 2, 1]) {
     // The link between a call and its child can come before the child's request, or after.
     if (n % 2) gate.link("main", `call${n}`, `main/${n}`);
@@ -48,12 +48,12 @@ test("siblings that reach the gate shuffled start in the order of their calls", 
 
 test("a sibling that never comes holds the rest up only for a while", async (t) => {
   const { gate, ask, started } = await setup(t, { times: { patienceMs: 100 } });
-  gate.order.expect("main", "never");
+  gate.siblings.expect("main", "never");
   await ask("main/a");
   assert.deepEqual(started, ["main/a"]);
 });
 
-test("a stop during the parent lookup starts nothing and claims nothing", async (t) => {
+test("a stop during the parent lookup starts nothing and queues nothing", async (t) => {
   const found = latch();
   const { proxy, gate, ask } = await setup(t, { host: { lookUp: (id) => found.then(() => ({ id, parentID: "main" })) } });
   const asked = ask("main/a");
@@ -192,7 +192,7 @@ test("an evicted holder that cannot be stopped makes no more requests", async (t
 
 test("a title request that is never answered gives its slot back", async (t) => {
   const { ask, started } = await setup(t, { options: { count: "all", idleSeconds: 0.1 } });
-  await ask("main", { aside: "title" });
+  await ask("main", { side: "title" });
   await ask("main");
   assert.equal(started.length, 2);
 });

@@ -19,7 +19,7 @@ test("holders park first, then the oldest waiters, 32 in all", async (t) => {
   assert.equal(new Set(proxy.calls.filter((call) => call.body.wait_ms).map((call) => call.body.id)).size, 32);
 });
 
-test("a waiter that gives its parked request up to a new holder keeps its ticket", async (t) => {
+test("a waiter that gives its parked call up to a new holder keeps its ticket", async (t) => {
   const { pool, proxy, ask } = await setup(t, { flags: ["--grace", "1s"] });
   children(32).forEach((session) => ask(session));
   await until(() => proxy.parked().length === 32);
@@ -72,7 +72,7 @@ test("a service that never parks is not called in a loop", async (t) => {
   assert.ok(proxy.calls[6].at - proxy.calls[0].at > 1000);
 });
 
-test("in an outage only the front of a long line keeps asking", async (t) => {
+test("in an outage only the front of a long queue keeps asking", async (t) => {
   const { proxy, ask } = await setup(t);
   proxy.meddle = down;
   children(100).forEach((session) => ask(session));

@@ -16,7 +16,7 @@ async function churn({ gate, project, pool }, from, count) {
     const parent = `main${i}/a`;
     await admit(parent);
     gate.answered(parent);
-    gate.order.expect(parent, "call");
+    gate.siblings.expect(parent, "call");
     gate.link(parent, "call", `${parent}/b`);
     await admit(`${parent}/b`);
     const stopped = admit(`${parent}/c`).catch(() => {});
@@ -41,10 +41,10 @@ test("the heap does not grow with finished subagents", async (t) => {
 
 test("no ticket that capsvc knew is kept once it has finished", async (t) => {
   const tickets = [];
-  const { claim } = Keeper.prototype;
-  t.after(() => (Keeper.prototype.claim = claim));
-  Keeper.prototype.claim = function (...args) {
-    const ticket = claim.apply(this, args);
+  const { enqueue } = Keeper.prototype;
+  t.after(() => (Keeper.prototype.enqueue = enqueue));
+  Keeper.prototype.enqueue = function (...args) {
+    const ticket = enqueue.apply(this, args);
     tickets.push(new WeakRef(ticket));
     return ticket;
   };

@@ -10,7 +10,7 @@ test("with nothing set, the cap is local and subagents alone count", () => {
   assert.deepEqual(settings, { url: "", token: "", pools: new Map(), countAll: false, idleMs: 60_000, fallBack: false, ...unset });
 });
 
-test("each option has a twin in the environment, read as people type it", () => {
+test("each option has an environment variable, read as people type it", () => {
   const env = {
     CAPSVC_URL: " HTTPS://Caps.example/team// \r",
     CAPSVC_TOKEN: "secret\r\n",
@@ -25,7 +25,7 @@ test("each option has a twin in the environment, read as people type it", () => 
   assert.deepEqual([countAll, idleMs, fallBack, problem], [true, 1500, true, undefined]);
 });
 
-test("an option wins over its twin, unless it is blank", () => {
+test("an option wins over its variable, unless it is blank", () => {
   const { max, user } = readSettings({ max: 5, user: "" }, { OPENCODE_SUBAGENT_MAX: "1", CAPSVC_USER: "dev1" });
   assert.deepEqual([max, user], [5, "dev1"]);
 });

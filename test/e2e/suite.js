@@ -1,4 +1,4 @@
-// Sets the stage for a suite: real Redis, capsvc and opencode, shared by its tests.
+// Starts what a suite needs: real Redis, capsvc and opencode, shared by its tests.
 // Each test has its own model, pool and project directories.
 import { after, before, describe } from "node:test";
 import { createPool } from "../plugin/pool.js";
@@ -15,24 +15,24 @@ export const jobs = (prefix, n) => Array.from({ length: n }, (_, i) => `${prefix
 /** A step that starts a subagent for each job. */
 export const fanOut = (names, call) => ({ calls: names.map((job) => ({ job, ...call })) });
 
-/** Defines a suite once for each line of opencode. `define` gets `scene`, which starts a test, and the line. */
+/** Defines a suite once for each line of opencode. `define` gets `setup`, which starts a test, and the line. */
 export function onEachLine(title, define) {
   for (const line of lines) {
     describe(`opencode ${line.name}: ${title}`, { skip: !hasRedis && "no redis-server" }, () => {
-      const stage = { line };
+      const servers = { line };
       before(async () => {
-        stage.redis = await startRedis();
-        stage.capsvc = await startCapsvc(["--redis", stage.redis.url, ...SERVICE_FLAGS]);
+        servers.redis = await startRedis();
+        servers.capsvc = await startCapsvc(["--redis", servers.redis.url, ...SERVICE_FLAGS]);
       });
-      after(() => Promise.all([stage.opencode, stage.capsvc, stage.redis].map((server) => server?.stop())));
-      define((t, setting) => scene(stage, t, setting), line);
+      after(() => Promise.all([servers.opencode, servers.capsvc, servers.redis].map((server) => server?.stop())));
+      define((t, setting) => setupTest(servers, t, setting), line);
     });
   }
 }
 
 /** `flags` gives the test a capsvc of its own. */
-async function scene(stage, t, { cap, flags, token } = {}) {
-  const { line } = stage;
+async function setupTest(servers, t, { cap, flags, token } = {}) {
+  const { line } = servers;
   const cleanups = [];
   t.after(async () => {
     for (const cleanup of cleanups.reverse()) await cleanup();
@@ -40,7 +40,7 @@ async function scene(stage, t, { cap, flags, token } = {}) {
   const owned = (server) => (cleanups.push(() => server.stop()), server);
   const model = owned(await startModel());
   const startService = async (args, port) => owned(await startCapsvc([...SERVICE_FLAGS, ...args], { port }));
-  const capsvc = flags ? await startService(["--redis", stage.redis.url, "--prefix", crypto.randomUUID(), ...flags]) : stage.capsvc;
+  const capsvc = flags ? await startService(["--redis", servers.redis.url, "--prefix", crypto.randomUUID(), ...flags]) : servers.capsvc;
   const pool = await createPool(capsvc.url, cap, token);
 
   /** Writes a project. Its provider is named after the pool. Calling `rewrite` changes the plugin's options. */
@@ -54,7 +54,7 @@ async function scene(stage, t, { cap, flags, token } = {}) {
 
   /** Opens a project, in the suite's opencode unless another is given. */
   const project = async (options, { opencode, ...config } = {}) => {
-    const server = opencode ?? (stage.opencode ??= await startOpencode(line));
+    const server = opencode ?? (servers.opencode ??= await startOpencode(line));
     const { directory, rewrite } = write(options, config);
     const api = server.open(directory);
     const sessions = [];
@@ -88,7 +88,7 @@ async function scene(stage, t, { cap, flags, token } = {}) {
     model,
     pool,
     capsvc,
-    redis: stage.redis,
+    redis: servers.redis,
     startService,
     write,
     project,

@@ -3,9 +3,9 @@ import { lost, lostInDetail } from "./wording.js";
 
 /** @import { Keeper } from "./keeper.js" */
 /** @import { Project } from "./project.js" */
-/** @import { Claim, Ticket } from "./ticket.js" */
+/** @import { TicketFields, Ticket } from "./ticket.js" */
 
-export class Run {
+export class Work {
   /** null for a main session; undefined when unknown. @type {string | null | undefined} */
   parent;
   /** Its latest ticket. A finished one still gives the next its place. @type {Ticket | undefined} */
@@ -15,7 +15,7 @@ export class Run {
   ended = false;
   /** From the moment a request reaches the gate until its answer has ended. */
   #busy = false;
-  /** Descendants that need a slot while this run waits for them. @type {Set<Run>} */
+  /** Descendants that need a slot while this work waits for them. @type {Set<Work>} */
   #blockedOn = new Set();
   /** @type {NodeJS.Timeout | undefined} */
   #idle;
@@ -25,13 +25,13 @@ export class Run {
    * @param {Keeper} keeper
    * @param {Project} project
    * @param {string} session
-   * @param {boolean} aside Whether it is a single request beside the session's own work.
+   * @param {boolean} side Whether it is a single request beside the session's own work.
    */
-  constructor(keeper, project, session, aside) {
+  constructor(keeper, project, session, side) {
     this.#keeper = keeper;
     this.project = project;
     this.session = session;
-    this.aside = aside;
+    this.side = side;
   }
 
   /** Notes that a model request has reached the gate. */
@@ -50,13 +50,13 @@ export class Run {
     else if (this.ticket) this.#idle = setTimeout(() => this.giveWay(), this.project.settings.idleMs).unref();
   }
 
-  /** Gives way to a descendant, as soon as no request is in flight. @param {Run} descendant */
+  /** Gives way to a descendant, as soon as no request is in flight. @param {Work} descendant */
   blockOn(descendant) {
     this.#blockedOn.add(descendant);
     if (!this.#busy) this.giveWay();
   }
 
-  /** @param {Run} descendant */
+  /** @param {Work} descendant */
   unblock(descendant) {
     this.#blockedOn.delete(descendant);
   }
@@ -77,10 +77,10 @@ export class Run {
     return ticket.pool === pool && ticket.model === model && ticket.settings.url === this.project.settings.url;
   }
 
-  /** Queues a new ticket, and only then gives up the old one, so that its place is kept. @param {Claim} claim */
-  queue(claim) {
+  /** Queues a new ticket, and only then gives up the old one, so that its place is kept. @param {TicketFields} fields */
+  queue(fields) {
     const old = this.ticket;
-    const ticket = (this.ticket = this.#keeper.claim(claim));
+    const ticket = (this.ticket = this.#keeper.enqueue(fields));
     this.project.notices.watch(ticket);
     if (old) void ticket.until(() => ticket.queued).then(() => this.#keeper.release(old));
     void ticket.until(() => false).then(() => this.#report(ticket));
@@ -94,7 +94,7 @@ export class Run {
     if (ticket.loss) throw new Error(`capsvc: ${lost(ticket.loss)}`);
   }
 
-  /** Throws if the run must make no more requests. */
+  /** Throws if the work must make no more requests. */
   check() {
     if (this.ended) throw new Error("capsvc: stopped while waiting for a slot");
     if (this.ticket?.loss?.kind === "evicted") throw new Error(`capsvc: ${lost(this.ticket.loss)}`);
@@ -106,7 +106,7 @@ export class Run {
     if (!loss) return;
     this.project.notices.say(`lost: ${loss.kind}`, "error", lostInDetail(ticket, loss));
     // A waiter fails by itself. If a holder cannot be stopped, its next request fails.
-    const running = ticket.status?.state === "held" && !this.aside && !this.ended;
+    const running = ticket.status?.state === "held" && !this.side && !this.ended;
     if (loss.kind === "evicted" && running) this.project.host.stop(this.session).catch(() => {});
   }
 }

@@ -1,4 +1,5 @@
-// Lines siblings up in the order they were asked for: they reach the gate shuffled.
+// Lets sibling subagents through in the order they were asked for. A parent calls for a, b and c,
+// but opencode may bring c to the gate first: c then waits there until a and b have come.
 
 /**
  * @typedef {object} Entry
@@ -11,18 +12,18 @@
 /** Patience is counted in ticks, so it does not run out while a large fan-out keeps opencode busy. */
 const TICKS = 50;
 
-export class Order {
+export class SiblingOrder {
   /** By parent. @type {Map<string, Siblings>} */
   #families = new Map();
   #patienceMs;
 
-  /** @param {number} patienceMs How long nothing may happen before the absent lose their turn. */
+  /** @param {number} patienceMs How long nothing may happen before the absent are skipped. */
   constructor(patienceMs) {
     this.#patienceMs = patienceMs;
   }
 
   /**
-   * Keeps a turn for a child that is on its way.
+   * Has later siblings wait for a child that is on its way.
    * @param {string} parent
    * @param {string} key
    */
@@ -36,7 +37,7 @@ export class Order {
   }
 
   /**
-   * Hands a tool call's turn to the child it started, which may be at the gate already.
+   * Replaces a tool call with the child it started, which may be at the gate already.
    * @param {string} parent
    * @param {string} call
    * @param {string} child
@@ -51,7 +52,7 @@ export class Order {
   }
 
   /**
-   * Gives up the turn of a child that will not come. If it waits for its turn, it is let go.
+   * Forgets a child that will not come. If it is at the gate, it is let go.
    * @param {string} parent
    * @param {string} key
    */
@@ -69,7 +70,7 @@ export class Order {
    * @param {string} child
    * @returns {Promise<void>}
    */
-  turn(parent, child) {
+  waitForEarlier(parent, child) {
     return new Promise((resolve) => {
       this.expect(parent, child).go = resolve;
       // The caller must be awaiting by then, or the siblings it lets go would resume before it.
