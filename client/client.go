@@ -1,5 +1,3 @@
-// Package client calls capsvc's HTTP API. Each method makes one request and does not
-// retry. A call lasts as long as its context allows.
 package client
 
 import (
@@ -22,6 +20,8 @@ type Client struct {
 	base  *url.URL
 	token string
 	http  *http.Client
+
+	releases tasks
 }
 
 // New returns a client for the service at address, which may have a path prefix.

@@ -25,6 +25,9 @@ const (
 	busy  = 'b'
 )
 
+// lenderLimit is how long a lender may take to answer.
+const lenderLimit = 5 * time.Second
+
 // loanVariable names the environment variable that offers a slot of this pool.
 func loanVariable(service, pool string) string {
 	sum := sha256.Sum256([]byte(strings.ToLower(service + " " + strings.TrimSpace(pool))))
@@ -84,28 +87,28 @@ func borrow(ctx context.Context, offer string) *loan {
 	ctx, cancel := context.WithCancel(ctx)
 	l := &loan{granted: make(chan struct{}), over: make(chan struct{}), giveUp: cancel}
 	address, key, _ := strings.Cut(offer, "/")
-	conn, err := net.DialTimeout("tcp", address, answerSlack)
+	conn, err := net.DialTimeout("tcp", address, lenderLimit)
 	if err != nil {
 		close(l.over)
 		return l
 	}
 	context.AfterFunc(ctx, func() { conn.Close() })
-	hear := func() byte {
+	readAnswer := func() byte {
 		var answer [1]byte
 		_, _ = conn.Read(answer[:])
 		return answer[0]
 	}
 	// An offer can outlive its lender, and the port may be a silent stranger's by now.
-	_ = conn.SetDeadline(time.Now().Add(answerSlack))
+	_ = conn.SetDeadline(time.Now().Add(lenderLimit))
 	_, _ = io.WriteString(conn, key)
-	first := hear()
+	first := readAnswer()
 	_ = conn.SetDeadline(time.Time{})
 	l.immediate = first == yours
 	go func() {
 		defer close(l.over)
-		if l.immediate || (first == busy && hear() == yours) {
+		if l.immediate || (first == busy && readAnswer() == yours) {
 			close(l.granted)
-			hear()
+			readAnswer()
 		}
 	}()
 	return l

@@ -59,7 +59,7 @@ func dieOfInterrupt() {
 }
 
 // stop sends SIGTERM to the command and its descendants, and SIGKILL to those
-// that are left after killAfter. The command hears first, or it could take the death
+// that are left after killAfter. The command gets it first, or it could take the death
 // of a child for the end of its work, and exit without cleaning up.
 func stop(cmd *exec.Cmd, killAfter time.Duration) {
 	root := cmd.Process.Pid
@@ -71,7 +71,7 @@ func stop(cmd *exec.Cmd, killAfter time.Duration) {
 	}
 	send(unix.SIGTERM)
 	for deadline := time.Now().Add(killAfter); len(family) > 0 && time.Now().Before(deadline); {
-		time.Sleep(askEvery)
+		time.Sleep(50 * time.Millisecond)
 		family = descendants(root, family)
 	}
 	send(unix.SIGKILL)

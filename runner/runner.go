@@ -31,10 +31,16 @@ const (
 	exitEvicted   = exitSignal + int(syscall.SIGTERM)
 )
 
-// A Job is a command, and the slot that it needs.
+const (
+	positionEvery = 2 * time.Second
+	maxOutage     = 5 * time.Minute // a waiter gives up after this
+	releaseLimit  = 2 * time.Second // how long the exit waits for the release
+)
+
+// A Job is a command that needs a slot.
 type Job struct {
 	Client *client.Client
-	// Ticket describes the claim. Run chooses its ID.
+	// Ticket describes that slot, and has no ID.
 	Ticket wire.Ticket
 	// Command is a program and its arguments. It gets this process's standard streams.
 	Command []string
@@ -72,28 +78,34 @@ func (j Job) run(ctx context.Context) int {
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	claim := j.newClaim()
-	defer claim.release(ctx)
+	defer j.flush()
 
 	variable := loanVariable(j.Client.URL(), j.Ticket.Pool)
 	loan := borrow(ctx, os.Getenv(variable))
-	borrowed, err := j.wait(ctx, claim, loan, signals)
+	options := client.HoldOptions{MaxOutage: maxOutage, PositionEvery: positionEvery, Observe: (&narrator{job: j}).observe}
+	slot, err := j.wait(ctx, options, loan, signals)
 	if err != nil {
 		return j.neverStarted(err)
 	}
-	if borrowed {
-		claim.release(ctx) // Its id is now spent.
-		claim = j.newClaim()
-		defer claim.release(ctx)
-	} else {
+	if slot != nil {
 		loan.giveUp()
 	}
-	ended := make(chan error, 1)
+	ended, released := make(chan error, 1), make(chan struct{})
 	go func() {
-		// A command that outlives the run it borrowed from must count by itself.
+		defer close(released)
 		<-loan.over
-		ended <- claim.keep(ctx)
+		if slot == nil && ctx.Err() == nil {
+			// A command that outlives the run it borrowed from must count by itself.
+			options.Observe = (&narrator{job: j}).observe
+			slot = j.Client.Adopt(ctx, j.Ticket, options)
+		}
+		if slot != nil {
+			<-slot.Context().Done()
+			slot.Release()
+			ended <- context.Cause(slot.Context())
+		}
 	}()
+	defer func() { cancel(); <-released }()
 
 	offer, err := lend(ctx)
 	if err != nil {
@@ -112,32 +124,50 @@ func (s signalled) Error() string { return s.String() }
 
 var errTimeout = errors.New("no slot within --timeout")
 
-// wait returns once the claim is granted or the loan is, and says which.
-func (j Job) wait(ctx context.Context, claim *claim, loan *loan, signals <-chan os.Signal) (borrowed bool, err error) {
+var errBorrowed = errors.New("the loan came first")
+
+// wait returns the ticket's slot, or none if the loan was granted first.
+func (j Job) wait(ctx context.Context, options client.HoldOptions, loan *loan, signals <-chan os.Signal) (*client.Slot, error) {
 	if loan.immediate {
-		return true, nil
+		return nil, nil
 	}
 	var timeout <-chan time.Time
 	if j.Timeout > 0 {
 		timeout = time.After(j.Timeout)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	acquired := make(chan error, 1)
-	go func() { acquired <- claim.acquire(ctx) }()
+	ctx, giveUp := context.WithCancelCause(ctx)
+	var slot *client.Slot
+	held := make(chan error, 1)
+	go func() {
+		var err error
+		slot, err = j.Client.Hold(ctx, j.Ticket, options)
+		held <- err
+	}()
 	select {
-	case err := <-acquired:
-		return false, err
+	case err := <-held:
+		context.AfterFunc(ctx, func() { giveUp(nil) })
+		return slot, err
 	case <-loan.granted:
-		borrowed = true
+		giveUp(errBorrowed)
 	case s := <-signals:
-		err = signalled{s}
+		giveUp(signalled{s})
 	case <-timeout:
-		err = fmt.Errorf("%w %s", errTimeout, j.Timeout)
+		giveUp(fmt.Errorf("%w %s", errTimeout, j.Timeout))
 	}
-	cancel()
-	<-acquired
-	return borrowed, err
+	if <-held == nil {
+		slot.Release()
+	}
+	if err := context.Cause(ctx); !errors.Is(err, errBorrowed) {
+		return nil, err
+	}
+	return nil, nil
+}
+
+// flush lets the release reach the service before the process exits.
+func (j Job) flush() {
+	ctx, cancel := context.WithTimeout(context.Background(), releaseLimit)
+	defer cancel()
+	j.Client.Flush(ctx)
 }
 
 // supervise runs the command until it exits or its ticket ends.
@@ -176,7 +206,7 @@ func (j Job) neverStarted(err error) int {
 	switch {
 	case errors.Is(err, errTimeout):
 		return exitTimeout
-	case errors.Is(err, errEnded):
+	case errors.As(err, new(*client.EndedError)):
 		return exitEvicted
 	}
 	return exitFailed
@@ -188,8 +218,4 @@ func (j Job) cannotRun(err error) int {
 		return exitNotFound
 	}
 	return exitCannotRun
-}
-
-func (j Job) notify(format string, args ...any) {
-	fmt.Fprintf(j.Notices, "capsvc: %s\n", wire.Printable(fmt.Sprintf(format, args...)))
 }

@@ -1,0 +1,71 @@
+package client
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"capsvc/wire"
+)
+
+// releaseInBackground gives a ticket up. Should that fail, its lease frees the slot.
+func (c *Client) releaseInBackground(ticket wire.Ticket, onFailure func()) {
+	c.releases.start(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), answerLimit)
+		defer cancel()
+		for range 3 {
+			_, err := c.Release(ctx, ticket.Pool, ticket.ID)
+			if err == nil {
+				return
+			}
+			if onFailure(); Refused(err) {
+				return
+			}
+			sleepUntil(ctx, time.Now().Add(reparkEvery))
+		}
+	})
+}
+
+// Flush waits until the releases begun so far are over, or ctx ends. Call it before the
+// process exits, or those slots stay taken until the grace has passed.
+func (c *Client) Flush(ctx context.Context) {
+	for _, done := range c.releases.running() {
+		select {
+		case <-done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// tasks are goroutines that can be waited for. Unlike with a sync.WaitGroup, more may start
+// while somebody waits.
+type tasks struct {
+	mu   sync.Mutex
+	done map[chan struct{}]bool
+}
+
+func (t *tasks) start(task func()) {
+	done := make(chan struct{})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.done == nil {
+		t.done = map[chan struct{}]bool{}
+	}
+	t.done[done] = true
+	go func() {
+		defer close(done)
+		task()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.done, done)
+	}()
+}
+
+// running returns a channel for each task, which is closed when it ends.
+func (t *tasks) running() []chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Collect(maps.Keys(t.done))
+}
