@@ -18,6 +18,8 @@ services:
       CAPSVC_REDIS: redis://:${REDIS_PASSWORD:?set it in .env, as docs/deploying.md shows}@redis:6379
       CAPSVC_CAP: ${CAPSVC_CAP:-4}
       CAPSVC_POOL: ${CAPSVC_POOL:-}
+      CAPSVC_PER: ${CAPSVC_PER:-}
+      CAPSVC_RATE: ${CAPSVC_RATE:-}
     ports:
       - ${PUBLISH:-127.0.0.1:7420}:7420
     depends_on: [redis]

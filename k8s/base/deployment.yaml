@@ -75,7 +75,8 @@ spec:
             timeoutSeconds: 3
             failureThreshold: 6
           lifecycle:
-            # Keep serving until proxies have stopped sending new requests here.
+            # Keep serving until proxies have stopped sending calls here. A cloud's load
+            # balancer takes longer: see docs/deploying.md.
             preStop:
               sleep:
                 seconds: 5

@@ -8,7 +8,8 @@ resources:
   - service.yaml
   - disruption-budget.yaml
   - network-policy.yaml
-  - ingress.yaml
+  # For a cluster with an Ingress controller and no Gateway, make this ingress.yaml.
+  - route.yaml
 images:
   - name: capsvc
     newName: registry.example.com/capsvc
@@ -18,4 +19,5 @@ configMapGenerator:
   - name: capsvc-settings
     literals:
       - CAPSVC_CAP=4
-      - CAPSVC_ORDER=fifo
+      # "request" holds a slot for one model request at a time, which suits a hosted provider.
+      - CAPSVC_PER=subagent

@@ -8,11 +8,13 @@ spec:
       app.kubernetes.io/name: capsvc
   policyTypes: [Ingress, Egress]
   ingress:
-    # Label the namespaces of the ingress controller, Prometheus and any CI runners.
+    # Label the namespaces of the Gateway's or the Ingress's proxies, Prometheus and any CI runners.
     - from:
         - namespaceSelector:
             matchLabels:
               capsvc-client: "true"
+        # A load balancer that calls pods directly is in no namespace. Give its addresses:
+        # - ipBlock: { cidr: 192.0.2.0/24 }
       ports:
         - port: http
   egress:

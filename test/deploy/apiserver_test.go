@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"capsvc/internal/redistest"
+	"capsvc/test/harness"
 )
 
 func TestKubernetesAcceptsTheManifests(t *testing.T) {
@@ -28,6 +29,12 @@ func TestKubernetesAcceptsTheManifests(t *testing.T) {
 	// A dry run needs the namespace to exist, and its labels choose the Pod Security level.
 	output(t, kubectl("", "apply", "-f", "k8s/base/namespace.yaml"))
 	output(t, kubectl("", "create", "serviceaccount", "default"))
+	output(t, kubectl("", "apply", "--server-side", "-f", httpRouteDefinition(t)))
+	output(t, kubectl("", "wait", "--for=condition=Established", "crd/httproutes.gateway.networking.k8s.io"))
+
+	ingress, err := os.ReadFile(filepath.Join(harness.Root(), "k8s/base/ingress.yaml"))
+	must(t, err)
+	output(t, dryRun(string(ingress)))
 
 	for _, folder := range []string{"k8s/base", "k8s/with-redis"} {
 		for name, m := range render(t, folder) {
@@ -49,6 +56,16 @@ func TestKubernetesAcceptsTheManifests(t *testing.T) {
 	}
 }
 
+// httpRouteDefinition gives the path of Gateway API's own CRD, which its Go module holds.
+func httpRouteDefinition(t *testing.T) string {
+	t.Helper()
+	download := exec.Command("go", "mod", "download", "-json", "sigs.k8s.io/gateway-api@v1.4.1")
+	download.Dir = t.TempDir() // outside any module, whose go.sum it would change
+	var module struct{ Dir string }
+	must(t, json.Unmarshal([]byte(output(t, download)), &module))
+	return filepath.Join(module.Dir, "config/crd/standard/gateway.networking.k8s.io_httproutes.yaml")
+}
+
 // podOf is the pod that a workload's controller would make, as JSON.
 func podOf(t *testing.T, m manifest) string {
 	t.Helper()
@@ -60,9 +77,9 @@ func podOf(t *testing.T, m manifest) string {
 	}
 	must(t, yaml.Unmarshal([]byte(m.text), &workload))
 	spec := workload.Spec.Template.Spec
-	for _, claim := range workload.Spec.VolumeClaimTemplates {
+	for _, volume := range workload.Spec.VolumeClaimTemplates {
 		volumes, _ := spec["volumes"].([]any)
-		name := claim.Metadata.Name
+		name := volume.Metadata.Name
 		spec["volumes"] = append(volumes, map[string]any{"name": name, "persistentVolumeClaim": map[string]any{"claimName": name}})
 	}
 	pod, err := json.Marshal(map[string]any{

@@ -22,6 +22,7 @@ type manifest struct {
 	Data     map[string]string
 	Spec     struct {
 		Template struct{ Spec podSpec }
+		Ports    []struct{ Port int }
 	}
 
 	text string

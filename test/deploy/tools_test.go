@@ -91,7 +91,7 @@ func startCapsvc(t *testing.T, p process, port int) *harness.Service {
 	return service
 }
 
-// A caller makes requests of one replica with one token.
+// A caller calls one replica with one token.
 type caller struct {
 	t          *testing.T
 	url, token string
