@@ -28,6 +28,7 @@ lint: node_modules
 	npx tsc -p test/dashboard
 
 bench: build test/node_modules
+	cd test && go build -o ../bin/bench-contenders ./bench/contenders
 	scripts/with-redis.sh node test/bench/peers.js $(ONLY)
 
 bench-team: build test/node_modules

@@ -1,11 +1,12 @@
-// One client process. It runs contenders as its parent's messages say, and reports when
-// each asked, was granted and let go, on the clock that all of a machine's processes share.
-import { once } from "node:events";
+// One client process of peers.js. Its argument is its settings, as JSON, and so is each line that it prints.
+// Once its input ends, it prints when each contender asked, was granted and let go, on the clock that all
+// of a machine's processes share. With `forever`, it prints the time of its grant and keeps the slot.
+import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { limiters } from "./limiters.js";
 import { now } from "./measure.js";
 
-const [settings] = await once(process, "message");
+const settings = JSON.parse(process.argv[2]);
 const contender = await limiters[settings.limiter](settings);
 const grants = [];
 
@@ -15,16 +16,16 @@ async function contend(withSlot) {
     await withSlot(async (keepRenewing) => {
       const granted = now();
       if (settings.forever) {
-        process.send(granted);
+        console.log(JSON.stringify(granted));
         await (keepRenewing?.() ?? new Promise(() => {}));
       }
-      if (settings.hold) await sleep(settings.hold);
+      if (settings.holdMs) await sleep(settings.holdMs);
       grants.push({ asked, granted, released: now() });
     });
-    if (settings.pause) await sleep(settings.pause);
+    if (settings.pauseMs) await sleep(settings.pauseMs);
   }
 }
 
-process.on("message", () => process.send(grants));
-process.on("disconnect", () => process.exit());
 for (let i = 0; i < settings.contenders; i++) contend(contender());
+await text(process.stdin);
+process.stdout.write(`${JSON.stringify(grants)}\n`, () => process.exit());

@@ -1,4 +1,4 @@
-// Each limiter, on its defaults, behind one shape: given a process's settings it gives a
+// Each limiter that Node calls, on its defaults, behind one shape: given a process's settings it gives a
 // factory, which gives each contender its `withSlot(work)`.
 import Bottleneck from "bottleneck";
 import Redis from "ioredis";

@@ -2,11 +2,11 @@
 // Usage: node test/bench/peers.js [WORKLOAD...]
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { launch, startCapsvc, startRedis } from "../support/servers.js";
 import { passFirstPause } from "./capsvc.js";
-import { limiters } from "./limiters.js";
 import { chosen, cpuTime, figure, heading, median, now, row } from "./measure.js";
 
 const ROUNDS = 3;
@@ -14,6 +14,15 @@ const WARM_UP_MS = 2000;
 const WINDOW_MS = 4000;
 const KILL_PATIENCE_MS = 20_000;
 
+const path = (relative) => fileURLToPath(new URL(relative, import.meta.url));
+const onNode = [process.execPath, path("contenders.js")];
+/** The table's columns, each with the command of its client processes. `make bench` builds the Go one. */
+const clientCommands = {
+  "capsvc through undici": onNode,
+  "capsvc through its Go client": [path("../../bin/bench-contenders")],
+  bottleneck: onNode,
+  "redis-semaphore": onNode,
+};
 const isCapsvc = (limiter) => limiter.startsWith("capsvc");
 
 /** Runs `measure` with fresh servers, and a way to start client processes on one shared cap. */
@@ -29,11 +38,11 @@ async function trial(limiter, cap, measure) {
   }
   const servers = processes.map(({ pid }) => pid);
   const client = (work) => {
-    const program = fileURLToPath(new URL("contenders.js", import.meta.url));
-    const started = launch(process.execPath, [program], { stdio: ["ignore", "inherit", "inherit", "ipc"], serialization: "advanced" });
-    started.child.send({ ...settings, ...work });
+    const [program, ...args] = clientCommands[limiter];
+    const started = launch(program, [...args, JSON.stringify({ ...settings, ...work })], { stdio: ["pipe", "pipe", "inherit"] });
     processes.unshift(started);
-    return { ...started, nextMessage: async () => (await once(started.child, "message"))[0] };
+    const output = createInterface(started.child.stdout);
+    return { ...started, nextMessage: async () => JSON.parse(await once(output, "line")) };
   };
   try {
     return await measure(client, servers);
@@ -43,12 +52,12 @@ async function trial(limiter, cap, measure) {
 }
 
 /** Gives the grants that began in the window, in order. It throws if they ever exceeded the cap. */
-function contend(limiter, { cap, contenders, hold, pause }) {
+function contend(limiter, { cap, contenders, holdMs, pauseMs }) {
   return trial(limiter, cap, async (client) => {
-    const clients = [1, 2].map(() => client({ contenders: contenders / 2, hold, pause }));
+    const clients = [1, 2].map(() => client({ contenders: contenders / 2, holdMs, pauseMs }));
     const start = now() + WARM_UP_MS;
     await sleep(WARM_UP_MS + WINDOW_MS + 100);
-    for (const { child } of clients) child.send("report");
+    for (const { child } of clients) child.stdin.end();
     const grants = (await Promise.all(clients.map(({ nextMessage }) => nextMessage()))).flat().sort((a, b) => a.granted - b.granted);
     let running = [];
     for (const grant of grants) {
@@ -60,7 +69,7 @@ function contend(limiter, { cap, contenders, hold, pause }) {
 }
 
 async function handOff(limiter) {
-  const grants = await contend(limiter, { cap: 1, contenders: 8, hold: 5, pause: 15 });
+  const grants = await contend(limiter, { cap: 1, contenders: 8, holdMs: 5, pauseMs: 15 });
   const gaps = grants.slice(1).map((grant, i) => grant.granted - grants[i].released);
   const overtakers = grants.filter((grant, i) => grants.slice(i + 1).some((later) => later.asked < grant.asked));
   return [median(gaps), (100 * overtakers.length) / grants.length];
@@ -103,7 +112,7 @@ const workloads = {
   idle: { measure: idleCPU, rows: ["1,000 idle waiters, servers' CPU, % of a core"] },
 };
 
-const names = Object.keys(limiters);
+const names = Object.keys(clientCommands);
 heading("workload", ...names);
 for (const { measure, rows, speed } of chosen(workloads)) {
   const rounds = names.map(() => []);
