@@ -1,15 +1,13 @@
 package client
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"unicode"
 
 	"capsvc/wire"
@@ -19,9 +17,10 @@ import (
 type Client struct {
 	base  *url.URL
 	token string
-	http  *http.Client
 
-	releases tasks
+	connections atomic.Pointer[http.Client]
+	overlapping atomic.Int32 // the extra tries that renewUrgently has open
+	releases    tasks
 }
 
 // New returns a client for the service at address, which may have a path prefix.
@@ -36,46 +35,53 @@ func New(address, token string) (*Client, error) {
 	if strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("CAPSVC_TOKEN (or --token) has a line break or control character inside it")
 	}
-	// Following a redirect would turn a POST into a GET, and hide the cause.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{base: base, token: token, http: &http.Client{CheckRedirect: stay}}, nil
+	c := &Client{base: base, token: token}
+	c.connections.Store(newConnections())
+	return c, nil
 }
 
 // URL is the service's address, with any password hidden.
 func (c *Client) URL() string { return c.base.Redacted() }
 
+// For each route, the states that it answers with, and the HTTP status of each.
+var (
+	acquireAnswers = map[string]int{wire.Held: 200, wire.Waiting: 202, wire.Released: 410, wire.Ended: 410}
+	renewAnswers   = map[string]int{wire.Held: 200, wire.Released: 410, wire.Ended: 410}
+	releaseAnswers = map[string]int{wire.Released: 200, wire.Ended: 200}
+)
+
 // Acquire queues a ticket, or asks after it. The status is held, waiting or finished.
 func (c *Client) Acquire(ctx context.Context, ticket wire.Ticket) (wire.Status, error) {
-	return c.ticketCall(ctx, "/v1/acquire", ticket)
+	return c.ticketCall(ctx, "/v1/acquire", ticket, acquireAnswers)
 }
 
 // Renew restarts a holder's lease. The status is held or finished.
 func (c *Client) Renew(ctx context.Context, ticket wire.Ticket) (wire.Status, error) {
-	return c.ticketCall(ctx, "/v1/renew", ticket)
+	return c.ticketCall(ctx, "/v1/renew", ticket, renewAnswers)
 }
 
 // Release frees a ticket's slot, or takes it out of the queue.
 func (c *Client) Release(ctx context.Context, pool, id string) (wire.Status, error) {
-	return c.ticketCall(ctx, "/v1/release", wire.Ticket{Pool: pool, ID: id})
+	return c.ticketCall(ctx, "/v1/release", wire.Ticket{Pool: pool, ID: id}, releaseAnswers)
 }
 
-func (c *Client) ticketCall(ctx context.Context, path string, ticket wire.Ticket) (wire.Status, error) {
+func (c *Client) ticketCall(ctx context.Context, path string, body any, answers map[string]int) (wire.Status, error) {
 	var status wire.Status
-	if err := c.call(ctx, http.MethodPost, path, ticket, &status); err != nil {
+	code, err := c.call(ctx, http.MethodPost, path, body, &status)
+	if err != nil {
 		return wire.Status{}, err
 	}
-	switch status.State {
-	case wire.Held, wire.Waiting, wire.Released, wire.Ended:
-		return status, nil
+	if answers[status.State] != code {
+		return wire.Status{}, c.foreign("an answer with no ticket's state")
 	}
-	return wire.Status{}, c.foreign("an answer with no ticket's state")
+	return status, nil
 }
 
 // Slots returns a snapshot of one pool, or of all if pool is empty, with at most
 // limit tickets in each list.
 func (c *Client) Slots(ctx context.Context, pool string, limit int) (wire.Slots, error) {
 	var slots wire.Slots
-	err := c.call(ctx, http.MethodGet, "/slots"+selection(pool, limit), nil, &slots)
+	_, err := c.call(ctx, http.MethodGet, "/slots"+selection(pool, limit), nil, &slots)
 	return slots, err
 }
 
@@ -90,56 +96,13 @@ func selection(pool string, limit int) string {
 // Patch changes a pool's settings, and returns the pool without its tickets.
 func (c *Client) Patch(ctx context.Context, pool string, patch wire.Settings) (wire.Pool, error) {
 	var after wire.Pool
-	err := c.call(ctx, http.MethodPatch, "/v1/pools/"+url.PathEscape(pool), patch, &after)
+	_, err := c.call(ctx, http.MethodPatch, "/v1/pools/"+url.PathEscape(pool), patch, &after)
 	return after, err
 }
 
 // Evict ends tickets, and returns how many.
 func (c *Client) Evict(ctx context.Context, eviction wire.Eviction) (int, error) {
 	var answer wire.Evictions
-	err := c.call(ctx, http.MethodPost, "/v1/evict", eviction, &answer)
+	_, err := c.call(ctx, http.MethodPost, "/v1/evict", eviction, &answer)
 	return answer.Evicted, err
-}
-
-func (c *Client) call(ctx context.Context, method, path string, body, answer any) error {
-	response, err := c.send(ctx, method, path, body)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
-	if err != nil {
-		return c.unreachable(err)
-	}
-	if json.Unmarshal(data, answer) != nil {
-		return c.foreign("an answer that is not its JSON")
-	}
-	return nil
-}
-
-// send returns the response if it is a success, or a 410, which carries a ticket's status.
-func (c *Client) send(ctx context.Context, method, path string, body any) (*http.Response, error) {
-	var payload bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&payload).Encode(body); err != nil {
-			return nil, err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, c.base.String()+path, &payload)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if c.token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.token)
-	}
-	response, err := c.http.Do(request)
-	if err != nil {
-		return nil, c.unreachable(errors.Unwrap(err))
-	}
-	if response.StatusCode/100 == 2 || response.StatusCode == http.StatusGone {
-		return response, nil
-	}
-	defer response.Body.Close()
-	return nil, c.failure(response)
 }

@@ -12,14 +12,20 @@
 // # How long a grant may be trusted
 //
 // The service restarts a lease when a call arrives, not when it answers. So an answer of
-// "held" is good for one lease, counted from when its call was sent. A holder keeps one
-// renew parked for a third of the lease after another. That is also how it learns of an
-// eviction at once, and how the service learns at once that this process has died.
+// "held" is good for one lease, counted from when its call was sent, by the wall clock or the
+// monotonic one, whichever has gone further. Hold returns on a grant only while a third of
+// that is left, and otherwise asks again. So a process that was suspended, or whose machine
+// slept, never starts on a slot that has gone to another.
+//
+// A holder then keeps one renew after another parked, each for a third of the lease. That is
+// how it learns of an eviction at once. It is also how the service learns that this process
+// has died: when a parked call's connection closes, the lease is cut to the grace.
 //
 // # Failures
 //
 // A waiter starts only on an explicit grant. It asks again every second in an outage or at
 // a limit, and fails on a refusal. A holder is stopped only by the end of its ticket. Through
-// every failure it carries on and keeps renewing, and if its lease has lapsed meanwhile,
-// the service adopts it, even above the cap.
+// every failure it carries on and tries four times a second, and if its lease has lapsed
+// meanwhile, the service adopts it, even above the cap. After a call that had no answer in
+// time, all later calls use new connections.
 package client

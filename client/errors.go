@@ -1,18 +1,22 @@
 package client
 
 import (
+	"bytes"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 
 	"capsvc/wire"
 )
 
 // Refused says whether err is an answer that asking again will not change. Any other
-// error from a Client may pass: it is an outage, or ErrLimit.
+// error from a call may pass: it is an outage, or ErrLimit.
 func Refused(err error) bool { return errors.As(err, new(refusal)) }
 
 type refusal string
@@ -22,29 +26,55 @@ func (r refusal) Error() string { return string(r) }
 // ErrLimit means that the service has no room for another ticket or pool just now.
 var ErrLimit = errors.New("the service is at a limit")
 
-// failure reads an error response. One without capsvc's body comes from something in
-// between, such as a proxy that has no backend for the moment.
+// ownCodes is the code that capsvc gives with each 4xx status. Some gateways' JSON has
+// the same two fields, so their presence proves nothing.
+var ownCodes = map[int]string{
+	http.StatusBadRequest:            wire.BadRequest,
+	http.StatusUnauthorized:          wire.Unauthorized,
+	http.StatusForbidden:             wire.Forbidden,
+	http.StatusNotFound:              wire.NotFound,
+	http.StatusMethodNotAllowed:      wire.MethodNotAllowed,
+	http.StatusRequestEntityTooLarge: wire.TooLarge,
+	http.StatusTooManyRequests:       wire.Limit,
+}
+
+// failure reads an error response. Only capsvc's own body is a refusal or a limit. Any other
+// comes from something in between, such as a gateway with no backend or login for the moment.
 func (c *Client) failure(response *http.Response) error {
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 	var body wire.Error
-	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(&body)
-	message := wire.Printable(body.Message)
-	switch status := response.StatusCode; {
-	case status == http.StatusUnauthorized && c.token == "":
-		return refusal(c.URL() + " needs a token: set CAPSVC_TOKEN")
-	case status == http.StatusUnauthorized:
-		return refusal(c.URL() + " refused the token: check CAPSVC_TOKEN")
-	case status/100 == 3:
-		return c.foreign("a redirect to " + response.Header.Get("Location"))
-	case body.Code == "" || message == "":
-		return c.foreign("HTTP " + response.Status)
-	case status == http.StatusNotFound:
-		return refusal(c.URL() + " has no such route: check the path in CAPSVC_URL")
-	case status == http.StatusTooManyRequests:
+	_ = json.Unmarshal(text, &body)
+	status, message := response.StatusCode, wire.Printable(body.Message)
+	switch {
+	case body.Code == "" || message == "" || status < 500 && body.Code != ownCodes[status]:
+		return c.foreignFailure(response, text)
+	case status >= 500:
+		return errors.New(message)
+	case body.Code == wire.Limit:
 		return fmt.Errorf("%w: %s", ErrLimit, message)
-	case status/100 == 4:
-		return refusal(message)
+	case body.Code == wire.Unauthorized && c.token == "":
+		return refusal(c.URL() + " needs a token: set CAPSVC_TOKEN")
+	case body.Code == wire.Unauthorized:
+		return refusal(c.URL() + " refused the token: check CAPSVC_TOKEN")
+	case body.Code == wire.NotFound:
+		return refusal(c.URL() + " has no such route: check the path in CAPSVC_URL")
 	}
-	return errors.New(message)
+	return refusal(message)
+}
+
+func (c *Client) foreignFailure(response *http.Response, text []byte) error {
+	target, _ := response.Location()
+	redirected := response.StatusCode/100 == 3 && target != nil
+	// Go's and nginx's TLS ports answer plain HTTP with a 400 that says so.
+	wantsTLS := response.StatusCode == http.StatusBadRequest && bytes.Contains(text, []byte("HTTPS")) ||
+		redirected && target.Scheme == "https" && target.Hostname() == c.base.Hostname()
+	switch {
+	case wantsTLS && c.base.Scheme == "http":
+		return fmt.Errorf("%s wants TLS: start CAPSVC_URL with https://", c.URL())
+	case redirected:
+		return c.foreign("a redirect to " + response.Header.Get("Location"))
+	}
+	return c.foreign("HTTP " + response.Status)
 }
 
 func (c *Client) foreign(what string) error {
@@ -57,5 +87,24 @@ func (c *Client) unreachable(cause error) error {
 	if errors.Is(cause, context.DeadlineExceeded) {
 		cause = errSilent
 	}
-	return fmt.Errorf("cannot reach %s (%w): start capsvc, or check CAPSVC_URL", c.URL(), cause)
+	return fmt.Errorf("cannot reach %s (%w): %s", c.URL(), cause, remedy(cause))
+}
+
+// remedy says what the user can do about a connection that failed.
+func remedy(cause error) string {
+	lookup, _ := errors.AsType[*net.DNSError](cause)
+	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](cause)
+	switch {
+	case lookup != nil && lookup.IsNotFound:
+		return "check the host's name in CAPSVC_URL, and whether it needs a VPN"
+	case errors.Is(cause, http.ErrSchemeMismatch):
+		return "that port has no TLS, so start CAPSVC_URL with http://"
+	case errors.As(cause, new(x509.HostnameError)):
+		return "put a name in CAPSVC_URL that the certificate is for"
+	case isInvalid && invalid.Reason == x509.Expired:
+		return "have the certificate renewed, or correct this machine's clock"
+	case errors.As(cause, new(*tls.CertificateVerificationError)):
+		return "add the certificate's authority to those that this machine trusts (on Linux, SSL_CERT_FILE will do)"
+	}
+	return "start capsvc, or check CAPSVC_URL"
 }

@@ -20,14 +20,14 @@ const maxSilence = 25 * time.Second
 func (c *Client) Events(ctx context.Context, pool string, limit int, show func(wire.Slots)) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(maxSilence, func() { cancel(errSilent) })
+	watchdog := time.AfterFunc(maxSilence, func() { cancel(context.DeadlineExceeded) })
 	defer watchdog.Stop()
+	return c.exchange(ctx, http.MethodGet, "/v1/events"+selection(pool, limit), nil, func(response *http.Response) error {
+		return c.readEvents(response, watchdog, show)
+	})
+}
 
-	response, err := c.send(ctx, http.MethodGet, "/v1/events"+selection(pool, limit), nil)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
+func (c *Client) readEvents(response *http.Response, watchdog *time.Timer, show func(wire.Slots)) error {
 	if !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		return c.foreign("an answer that is no event stream")
 	}

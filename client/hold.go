@@ -13,7 +13,8 @@ import (
 // as long as the context allows.
 type HoldOptions struct {
 	// MaxOutage is how long a waiter bears an outage before it fails with ErrOutage.
-	// With 0 it never gives up. A holder never does.
+	// With 0 it never gives up. A holder never does. An outage begins when a parked call
+	// fails, or when another call is sent that will fail.
 	MaxOutage time.Duration
 	// PositionEvery is how often a waiter learns its position, if a third of the lease is
 	// too rare. A grant always arrives at once.

@@ -13,9 +13,10 @@ import (
 // The pauses count from the start of the last call. So a parked call that breaks is sent
 // again at once, inside the grace, and one that fails at once cannot spin.
 const (
-	retryEvery = time.Second
+	waiterRetry = time.Second
+	holderRetry = 250 * time.Millisecond
 	// reparkEvery is for a service that answers without parking.
-	reparkEvery = 50 * time.Millisecond
+	reparkEvery = 250 * time.Millisecond
 )
 
 // answerLimit is how long the service may take, beyond the time that a call asked to park.
@@ -26,7 +27,10 @@ type keeper struct {
 	slot    *Slot
 	options HoldOptions
 
-	holding      bool
+	holding bool
+	// mayPark is set after an answer. A parked call is silent while all is well, so the
+	// first call does not park, nor does one after a failure.
+	mayPark      bool
 	nextCallAt   time.Time
 	failingSince time.Time // zero while calls are answered
 }
@@ -37,56 +41,85 @@ func newKeeper(slot *Slot, options HoldOptions) *keeper {
 
 // wait acquires until the ticket is granted or finished, and says whether it was granted.
 func (k *keeper) wait() bool {
-	// The first call does not park, so that a waiter learns its position at once.
-	for park := time.Duration(0); sleepUntil(k.slot.ctx, k.nextCallAt); {
-		status, err := k.call(k.slot.client.Acquire, park)
-		if errors.Is(err, ErrLimit) {
-			k.failingSince = time.Time{}
-		}
-		switch limit := k.options.MaxOutage; {
+	for !k.holding && sleepUntil(k.slot.ctx, k.nextCallAt) {
+		sentAt := readClocks()
+		status, err := k.acquire()
+		k.record(status, err, sentAt.monotonic, waiterRetry)
+		switch {
 		case Refused(err):
 			k.slot.cancel(err)
-		case limit > 0 && k.failingFor() > limit:
-			k.slot.cancel(fmt.Errorf("%w after %s: %w", ErrOutage, limit, err))
+		case errors.Is(err, ErrLimit):
+			k.failingSince = time.Time{}
+		case k.options.MaxOutage > 0 && k.failingFor() >= k.options.MaxOutage:
+			k.slot.cancel(fmt.Errorf("%w after %s: %w", ErrOutage, k.options.MaxOutage, err))
+		case status.State == wire.Held && sentAt.elapsed() > k.slot.lease()*2/3:
+			// The process was suspended, and the grant lay unread in its socket. The slot may
+			// be another's by now, or will be before a renew can arrive. So ask again.
+			k.mayPark, k.nextCallAt = false, time.Time{}
+			continue
 		case status.State == wire.Held:
 			k.holding, k.nextCallAt = true, time.Time{}
 		}
 		k.observe(err)
-		if k.holding {
-			return true
-		}
-		if err == nil {
-			park = min(k.slot.lease()/3, cmp.Or(k.options.PositionEvery, k.slot.lease()))
-		}
 	}
-	return false
+	return k.holding
+}
+
+func (k *keeper) acquire() (wire.Status, error) {
+	if k.mayPark {
+		return k.park(k.slot.client.Acquire, min(k.slot.lease()/3, cmp.Or(k.options.PositionEvery, k.slot.lease())))
+	}
+	ctx, cancel := context.WithTimeout(k.slot.calls, min(answerLimit, cmp.Or(k.options.MaxOutage, answerLimit)))
+	defer cancel()
+	return k.slot.client.Acquire(ctx, k.slot.Ticket())
 }
 
 // keep renews until the ticket is finished.
 func (k *keeper) keep() {
 	for k.holding = true; sleepUntil(k.slot.ctx, k.nextCallAt); {
-		_, err := k.call(k.slot.client.Renew, k.slot.lease()/3)
+		sentAt := time.Now()
+		status, err := k.renew()
+		k.record(status, err, sentAt, holderRetry)
 		k.observe(err)
 	}
 }
 
-// call makes one acquire or renew, and records its outcome.
-func (k *keeper) call(route func(context.Context, wire.Ticket) (wire.Status, error), park time.Duration) (wire.Status, error) {
-	ctx, cancel := context.WithTimeout(k.slot.calls, park+answerLimit)
+func (k *keeper) renew() (wire.Status, error) {
+	if k.mayPark {
+		return k.park(k.slot.client.Renew, k.slot.lease()/3)
+	}
+	return k.slot.client.renewUrgently(k.slot.ctx, k.slot.Ticket())
+}
+
+// park makes a call that the service may keep open for wait. The lease was last restarted
+// up to a third of it before this call, which may take another third. So giving up on a
+// silent call after a sixth more leaves a sixth in which to try again.
+func (k *keeper) park(call func(context.Context, wire.Ticket) (wire.Status, error), wait time.Duration) (wire.Status, error) {
+	ctx, cancel := context.WithTimeout(k.slot.calls, wait+min(answerLimit, k.slot.lease()/6))
 	defer cancel()
-	ticket, sentAt := k.slot.Ticket(), time.Now()
-	ticket.WaitMS = park.Milliseconds()
-	status, err := route(ctx, ticket)
+	ticket := k.slot.Ticket()
+	ticket.WaitMS = wait.Milliseconds()
+	return call(ctx, ticket)
+}
+
+// record takes in the outcome of a call, and plans the next.
+func (k *keeper) record(status wire.Status, err error, sentAt time.Time, retry time.Duration) {
+	parked := k.mayPark
+	k.mayPark = err == nil
 	switch {
+	case err != nil && parked: // All was well until it failed.
+		k.nextCallAt, k.failingSince = sentAt.Add(retry), time.Now()
 	case err != nil:
-		k.nextCallAt, k.failingSince = sentAt.Add(retryEvery), cmp.Or(k.failingSince, time.Now())
+		k.nextCallAt, k.failingSince = sentAt.Add(retry), cmp.Or(k.failingSince, sentAt)
 	case status.State == wire.Released || status.State == wire.Ended:
 		k.slot.end(status.Reason)
 	default:
-		k.nextCallAt, k.failingSince = sentAt.Add(reparkEvery), time.Time{}
 		k.slot.setStatus(status)
+		k.nextCallAt, k.failingSince = time.Time{}, time.Time{}
+		if parked {
+			k.nextCallAt = sentAt.Add(min(reparkEvery, k.slot.lease()/3))
+		}
 	}
-	return status, err
 }
 
 func (k *keeper) failingFor() time.Duration {
@@ -100,15 +133,4 @@ func (k *keeper) observe(err error) {
 	if k.options.Observe != nil && k.slot.ctx.Err() == nil {
 		k.options.Observe(Progress{Status: k.slot.Status(), Holding: k.holding, Err: err, FailingFor: k.failingFor()})
 	}
-}
-
-// sleepUntil says whether ctx is still live at that time.
-func sleepUntil(ctx context.Context, when time.Time) bool {
-	if pause := time.Until(when); pause > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
-	return ctx.Err() == nil
 }

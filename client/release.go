@@ -10,20 +10,24 @@ import (
 	"capsvc/wire"
 )
 
-// releaseInBackground gives a ticket up. Should that fail, its lease frees the slot.
-func (c *Client) releaseInBackground(ticket wire.Ticket, onFailure func()) {
+// releaseInBackground gives a ticket up, and repeats that in an outage for as long as patience.
+// After that its lease frees the slot.
+func (c *Client) releaseInBackground(ticket wire.Ticket, patience time.Duration, onFailure func()) {
+	giveUpAt := time.Now().Add(patience)
 	c.releases.start(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), answerLimit)
-		defer cancel()
-		for range 3 {
+		for {
+			retryAt := time.Now().Add(holderRetry)
+			ctx, cancel := context.WithTimeout(context.Background(), answerLimit)
 			_, err := c.Release(ctx, ticket.Pool, ticket.ID)
+			cancel()
 			if err == nil {
 				return
 			}
-			if onFailure(); Refused(err) {
+			onFailure()
+			if Refused(err) || retryAt.After(giveUpAt) {
 				return
 			}
-			sleepUntil(ctx, time.Now().Add(reparkEvery))
+			time.Sleep(time.Until(retryAt))
 		}
 	})
 }

@@ -32,7 +32,7 @@ type Slot struct {
 }
 
 func (c *Client) newSlot(ctx context.Context, ticket wire.Ticket) *Slot {
-	ticket.ID = cmp.Or(ticket.ID, newID())
+	ticket.ID, ticket.WaitMS = cmp.Or(ticket.ID, newID()), 0
 	s := &Slot{client: c, ticket: ticket}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	s.calls, s.hangUp = context.WithCancel(context.Background())
@@ -77,7 +77,9 @@ func (s *Slot) lease() time.Duration {
 func (s *Slot) Release() {
 	s.finished.Do(func() {
 		s.cancel(nil)
-		s.client.releaseInBackground(s.ticket, s.hangUp)
+		// A ticket that was never answered for has no lease to wait out, and gets one try.
+		patience := time.Duration(s.Status().LeaseMS) * time.Millisecond
+		s.client.releaseInBackground(s.ticket, patience, s.hangUp)
 	})
 }
 

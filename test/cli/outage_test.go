@@ -18,13 +18,17 @@ func TestOnlyAnExplicitHeldIsAGrant(t *testing.T) {
 		status int
 		body   string
 	}{
-		"an empty 200":  {200, ""},
-		"a login page":  {200, "<html>"},
-		"other JSON":    {200, `{"ok":true}`},
-		"a proxy's 404": {404, "no backend"},
-		"a redirect":    {302, ""},
-		"a limit":       {429, `{"error":"limit","message":"too many"}`},
-		"a 500 of held": {500, `{"state":"held","lease_ms":30000}`},
+		"an empty 200":    {200, ""},
+		"a login page":    {200, "<html>"},
+		"other JSON":      {200, `{"ok":true}`},
+		"a proxy's 404":   {404, "no backend"},
+		"a redirect":      {302, ""},
+		"a limit":         {429, `{"error":"limit","message":"too many"}`},
+		"a gateway's 401": {401, "<html>Authorization Required</html>"},
+		"a gateway's 403": {403, `{"error":"Forbidden","message":"Access Denied"}`},
+		"a gateway's 429": {429, "<html>Too Many Requests</html>"},
+		"a 202 of held":   {202, `{"state":"held","lease_ms":30000}`},
+		"a 500 of held":   {500, `{"state":"held","lease_ms":30000}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var asked atomic.Int32

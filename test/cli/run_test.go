@@ -112,6 +112,26 @@ func TestAWaiterThatGivesUpLeavesTheQueueAndNeverRuns(t *testing.T) {
 	f.equal(f.file("ran"), "")
 }
 
+func TestAWaiterThatWasSuspendedPastItsGrantQueuesAgain(t *testing.T) {
+	f := newFixture(t, "--lease", "3s")
+	first := f.run(await("go"))
+	f.untilParked(1)
+	job := f.run("echo > ran").says("position 1")
+	f.untilParked(2)
+	f.must(job.Process.Signal(syscall.SIGSTOP))
+	f.write("go", "")
+	first.exits(0)
+	other := f.run("echo > up; " + await("go-again"))
+	f.untilFile("up")
+
+	f.must(job.Process.Signal(syscall.SIGCONT))
+	f.until("it has queued or run", func() bool { return f.pool().Waiting == 1 || f.file("ran") != "" })
+	f.equal(f.file("ran"), "")
+	f.write("go-again", "")
+	other.exits(0)
+	job.exits(0)
+}
+
 func TestACommandKeepsItsSlotPastLeaseAndTimeout(t *testing.T) {
 	f := newFixture(t, "--lease", "3s")
 	job := f.run(await("go"), "--timeout", "3s")
@@ -179,7 +199,7 @@ func TestEvictionStopsTheCommandAndAllItStarted(t *testing.T) {
 func TestKillingRunFreesItsSlotLongBeforeTheLeaseEnds(t *testing.T) {
 	f := newFixture(t)
 	job := f.run(await("never"))
-	f.untilRenewIsParked()
+	f.untilParked(1)
 	f.must(job.Process.Kill())
 	f.run("true").exits(0)
 }

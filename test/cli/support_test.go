@@ -101,15 +101,15 @@ func (f *fixture) untilPoolHas(held, waiting int) {
 	})
 }
 
-func (f *fixture) untilRenewIsParked() {
+func (f *fixture) untilParked(calls int) {
 	f.Helper()
-	f.until("a renew is parked", func() bool {
+	f.until(strconv.Itoa(calls)+" calls are parked", func() bool {
 		response, err := http.Get(f.url + "/metrics")
 		f.must(err)
 		defer response.Body.Close()
 		var text bytes.Buffer
 		_, _ = text.ReadFrom(response.Body)
-		return strings.Contains(text.String(), "\ncapsvc_parked_requests 1\n")
+		return strings.Contains(text.String(), "\ncapsvc_parked_requests "+strconv.Itoa(calls)+"\n")
 	})
 }
 
