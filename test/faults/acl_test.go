@@ -14,15 +14,21 @@ import (
 	"capsvc/wire"
 )
 
-func projectFile(t *testing.T, path string) string {
-	text, err := os.ReadFile(filepath.Join(harness.Root(), path))
+// projectFiles is the text of all that match a pattern.
+func projectFiles(t *testing.T, pattern string) (all string) {
+	paths, err := filepath.Glob(filepath.Join(harness.Root(), pattern))
 	must(t, err)
-	return string(text)
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		must(t, err)
+		all += string(text)
+	}
+	return all
 }
 
 // documentedACL is the command under a heading of docs/failures.md.
 func documentedACL(t *testing.T, heading string) []string {
-	_, section, _ := strings.Cut(projectFile(t, "docs/failures.md"), "### "+heading+"\n")
+	_, section, _ := strings.Cut(projectFiles(t, "docs/failures.md"), "### "+heading+"\n")
 	command := regexp.MustCompile(`(?m)^ACL SETUSER .*$`).FindString(section)
 	if command == "" {
 		t.Fatalf("docs/failures.md has no ACL under %q", heading)
@@ -65,7 +71,7 @@ func TestTheDocumentedACLIsEnoughAndHasNothingToSpare(t *testing.T) {
 
 	// Some commands run only after an hour or many thousand tickets, so they are read from the source.
 	needed := []string{"+srem"}
-	for _, call := range regexp.MustCompile(`call\('([A-Z]+)'`).FindAllStringSubmatch(projectFile(t, "redisgate/scripts.lua"), -1) {
+	for _, call := range regexp.MustCompile(`call\('([A-Z]+)'`).FindAllStringSubmatch(projectFiles(t, "redisgate/*.lua"), -1) {
 		needed = append(needed, "+"+strings.ToLower(call[1]))
 	}
 	documented := documentedACL(t, "On every server")
