@@ -6,7 +6,8 @@ build:
 test: build test/node_modules
 	scripts/with-redis.sh scripts/test.sh
 
-# The suites that need only Go, Node and Redis. They mostly wait, so they run side by side.
+# The rules, the API, the Go client and the plugin, with only Go, Node and Redis. They mostly wait,
+# so they run side by side. It leaves out test/cli, faults, e2e, dashboard, deploy and bench.
 test-quick: build
 	scripts/with-redis.sh $(MAKE) -j3 quick-units quick-binary quick-plugin
 
@@ -14,7 +15,7 @@ quick-units:
 	go test -short ./...
 
 quick-binary:
-	cd test && go test -short -count=1 -p 3 ./api ./service ./cli
+	cd test && go test -short -count=1 ./api ./service
 
 quick-plugin:
 	node --test --test-concurrency=4 --test-reporter=dot test/plugin/*.test.js
