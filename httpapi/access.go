@@ -33,7 +33,7 @@ func (s *server) member(next route) echo.HandlerFunc {
 func (s *server) admin(next route) echo.HandlerFunc {
 	return s.member(func(c echo.Context, who identity) error {
 		if !who.admin {
-			return wire.Errorf(wire.Forbidden, `this needs an admin's token: one whose line in the tokens file ends with "admin"`)
+			return wire.Errorf(wire.Forbidden, `this needs an admin's token: one whose line in the tokens file has "admin" after the name`)
 		}
 		return next(c, who)
 	})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"reflect"
 	"strings"
@@ -28,14 +29,13 @@ func readBody(c echo.Context, into any) error {
 }
 
 func decode(body []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte(byteOrderMark))))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	if err == nil {
-		if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-			return wire.Errorf(wire.BadRequest, "the body must be one JSON object, with nothing after it")
-		}
-		return nil
+	body = bytes.TrimPrefix(body, []byte(byteOrderMark))
+	err := decodeStrictly(body, into)
+	if errors.As(err, new(*json.UnmarshalTypeError)) {
+		err = decodeStrictly(withWholeNumbers(body), into)
+	}
+	if err == nil || errors.Is(err, errTrailingText) {
+		return err
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		return wire.Errorf(wire.BadRequest, "%q must be %s", wrong.Field, kindNames[wrong.Type.Kind()])
@@ -48,6 +48,37 @@ func decode(body []byte, into any) error {
 		problem = " (" + syntax.Error() + ")"
 	}
 	return wire.Errorf(wire.BadRequest, "the body must be a JSON object%s; its fields are %s", problem, fieldNames(into))
+}
+
+var errTrailingText = wire.Errorf(wire.BadRequest, "the body must be one JSON object, with nothing after it")
+
+func decodeStrictly(body []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
+		return errTrailingText
+	}
+	return nil
+}
+
+// withWholeNumbers spells an object's numbers as Go's integers are read. Many languages
+// write 10000.0 or 1e4 for a whole number, and a third of a lease need not be one at all.
+func withWholeNumbers(body []byte) []byte {
+	var fields map[string]any
+	if json.Unmarshal(body, &fields) != nil {
+		return body
+	}
+	for name, value := range fields {
+		if ms, isNumber := value.(float64); isNumber && strings.HasSuffix(name, "_ms") {
+			const longest = 1e15
+			fields[name] = math.Round(max(-longest, min(ms, longest)))
+		}
+	}
+	respelled, _ := json.Marshal(fields) // it writes a whole float with no point
+	return respelled
 }
 
 // Windows editors and shells put this before UTF-8 text.

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"slices"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -97,13 +98,17 @@ func (m *Metrics) RedisCall(took time.Duration, err error) {
 // metrics reads the gauges from Redis at each scrape. While it cannot, they are absent, not stale.
 func (s *server) metrics(c echo.Context, _ identity) error {
 	slots, err := s.Gate.Slots(c.Request().Context(), "", 0)
+	if err == nil {
+		err = s.Gate.Ready(c.Request().Context())
+	}
+	readable := slices.DeleteFunc(slots.Pools, func(p wire.Pool) bool { return p.Problem != "" })
 	present := prometheus.NewRegistry()
 	create := promauto.With(present)
-	create.NewGauge(prometheus.GaugeOpts{Name: "capsvc_redis_up", Help: "Whether this replica can use Redis."}).Set(one(err == nil))
+	create.NewGauge(prometheus.GaugeOpts{Name: "capsvc_redis_up", Help: "Whether this replica can use Redis to grant."}).Set(one(err == nil))
 	create.NewGauge(prometheus.GaugeOpts{Name: "capsvc_parked_requests", Help: "Long polls parked in this replica."}).Set(float64(s.Gate.Parked()))
 	gauge := func(name, help string, value func(wire.Pool) float64) {
 		series := create.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, byPool)
-		for _, pool := range slots.Pools {
+		for _, pool := range readable {
 			series.WithLabelValues(pool.Name).Set(value(pool))
 		}
 	}

@@ -5,7 +5,7 @@ info:
   description: |
     One cap on running work per model provider, shared by a team.
 
-    A **pool** is one provider's slots. A **ticket** is one claim on a slot, named by its caller. It is
+    A **pool** is one provider's slots. A **ticket** asks for one slot, and is named by its caller. It is
     `waiting`, then `held`, and lives on a **lease** in both states. A client acquires until it is
     told `held`, renews while it works, and releases. Every call is safe to repeat, on any replica.
 
@@ -14,7 +14,7 @@ info:
     ignore case and surrounding spaces. Answers may gain fields.
 
     An unknown path is a 404 `not_found`, and a known path with another method a 405
-    `method_not_allowed`, both with the `Error` body.
+    `method_not_allowed`, both with the `Error` body. Every GET but `/v1/events` also answers HEAD.
   license:
     name: MIT
 servers:
@@ -64,7 +64,7 @@ paths:
       summary: Keep a slot
       description: |
         For holders only. Restarts the lease, and parks until the ticket ends, or for `wait_ms`.
-        An unknown or waiting ticket is adopted as held, even above the caps, and answered at once.
+        An unknown or waiting ticket is adopted as held, even above the caps and the limits, and answered at once.
         Hanging up on a parked request cuts the lease to the service's `--grace`.
       requestBody: { $ref: "#/components/requestBodies/Ticket" }
       responses:
@@ -74,7 +74,6 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
-        "429": { $ref: "#/components/responses/Limit" }
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Internal" }
 
@@ -288,7 +287,7 @@ paths:
     get:
       operationId: readyz
       tags: [service]
-      summary: Whether Redis is reachable
+      summary: Whether this replica can grant
       security: []
       responses:
         "200": { $ref: "#/components/responses/OK" }
@@ -409,7 +408,7 @@ components:
       description: "`too_large`: the body is over 64 KiB."
       content: *error
     Limit:
-      description: "`limit`: too many pools, models, event streams, or tickets in the pool or of the user. Try again later."
+      description: "`limit`: too many pools in use, model caps, parked calls, event streams, or tickets in the pool or of the user. Try again later."
       content: *error
     Unavailable:
       description: "`redis_unreachable`, or `redis_full` for a new ticket. Try again in a second, and let running work go on."
@@ -420,7 +419,7 @@ components:
 
   schemas:
     PoolName:
-      description: A pool's name, usually a provider's id. It has no `/`.
+      description: A pool's name, usually a provider's id. It has no `/`. In a path, write `%20..` for `..`, which browsers and proxies would resolve.
       type: string
       minLength: 1
       maxLength: 128
@@ -444,6 +443,18 @@ components:
       description: 1 for the first in the queue. Under `fair` it is an estimate.
       type: integer
       minimum: 1
+    Per:
+      description: What a slot is held for in the pool, all of a subagent's work or one request to a model.
+      type: string
+      enum: [subagent, request]
+    Priority:
+      description: A higher one always goes first. A `batch` token's tickets are all `low`.
+      type: string
+      enum: [high, normal, low]
+      default: normal
+    Why:
+      description: A waiter's `reason` in words, to show as it is.
+      type: string
     Source:
       description: Whether a setting comes from a flag (or its default), or was stored through the API.
       type: string
@@ -457,7 +468,7 @@ components:
       properties:
         pool: { $ref: "#/components/schemas/PoolName" }
         id:
-          description: Fresh and random for each claim.
+          description: Fresh and random for each ticket.
           type: string
           minLength: 1
           maxLength: 128
@@ -475,36 +486,46 @@ components:
           type: string
           maxLength: 256
         user_cap:
-          description: The ticket is granted only while its user holds fewer slots in the pool. The default is `--user-cap`, the ceiling `--max-user-cap`.
+          description: The ticket is granted only while its user holds fewer slots in the pool. The default is the pool's `user_cap`, the ceiling `--max-user-cap`.
           type: integer
           minimum: 1
           maximum: 1000000
+        priority: { $ref: "#/components/schemas/Priority" }
+        within:
+          description: |
+            The id of a holder in this pool whose work this ticket is part of. That holder lends its slot to one such
+            ticket at a time, and the others queue. An unknown id is ignored, and so is another user's under `--tokens-file`.
+          type: string
+          maxLength: 128
         place: { $ref: "#/components/schemas/Place" }
         wait_ms:
           description: How long the call may park. At most half the lease is waited.
-          type: integer
+          type: number
           minimum: 0
           default: 0
 
     Held:
       type: object
-      required: [state, place, lease_ms]
+      required: [state, place, lease_ms, per]
       properties:
         state: { type: string, enum: [held] }
         place: { $ref: "#/components/schemas/Place" }
         lease_ms: { $ref: "#/components/schemas/Lease" }
+        per: { $ref: "#/components/schemas/Per" }
         over:
           description: Set for as long as an adopted ticket is above a cap. Give way when the work allows it.
           type: boolean
     Waiting:
       type: object
-      required: [state, place, lease_ms, position, reason]
+      required: [state, place, lease_ms, per, position, reason, why]
       properties:
         state: { type: string, enum: [waiting] }
         place: { $ref: "#/components/schemas/Place" }
         lease_ms: { $ref: "#/components/schemas/Lease" }
+        per: { $ref: "#/components/schemas/Per" }
         position: { $ref: "#/components/schemas/Position" }
         reason: { type: string, enum: [pool_full, model_full, user_cap, paused, recovering] }
+        why: { $ref: "#/components/schemas/Why" }
         cap:
           description: The model's cap for `model_full`, the user's for `user_cap`, else the pool's.
           type: integer
@@ -535,6 +556,12 @@ components:
           type: string
           enum: [fifo, fair, null]
           nullable: true
+        per:
+          description: In a `request` pool, the order is `fair` and there is no user cap, unless those are set.
+          type: string
+          enum: [subagent, request, null]
+          nullable: true
+        user_cap: { description: For tickets that bring none., type: integer, minimum: 1, maximum: 1000000, nullable: true }
         paused:
           description: A paused pool grants nothing. Its holders carry on.
           type: boolean
@@ -561,28 +588,35 @@ components:
           items: { $ref: "#/components/schemas/Pool" }
     Pool:
       type: object
-      required: [name, cap, held, waiting, order, paused, recovering, source, models, holders, queue, recent]
+      required: [name, cap, held, waiting, order, per, paused, recovering, source, models, holders, queue, recent]
       properties:
         name: { $ref: "#/components/schemas/PoolName" }
-        cap: { $ref: "#/components/schemas/Cap" }
+        problem:
+          description: Why the pool cannot be read. All but its name is then zero or empty.
+          type: string
+        cap: { $ref: "#/components/schemas/Count" }
         held: { $ref: "#/components/schemas/Count" }
         waiting: { $ref: "#/components/schemas/Count" }
-        order: { type: string, enum: [fifo, fair] }
+        order: { type: string, enum: [fifo, fair, ""] }
+        per: { type: string, enum: [subagent, request, ""] }
+        user_cap: { $ref: "#/components/schemas/Cap" }
+        flags_differ:
+          description: Live replicas have different flags for this pool, and the lower limits hold.
+          type: boolean
         paused: { type: boolean }
         recovering:
           description: The pool may have forgotten holders, and grants nothing while they are adopted.
           type: boolean
         source:
+          description: By the name of each setting but `models` and `paused`.
           type: object
-          required: [cap, order]
-          properties:
-            cap: { $ref: "#/components/schemas/Source" }
-            order: { $ref: "#/components/schemas/Source" }
+          additionalProperties: { $ref: "#/components/schemas/Source" }
         models:
           description: Those in use or capped.
           type: array
           items: { $ref: "#/components/schemas/Model" }
         holders:
+          description: Oldest first.
           type: array
           items: { $ref: "#/components/schemas/Entry" }
         queue:
@@ -611,6 +645,8 @@ components:
         user: { type: string }
         model: { type: string }
         label: { type: string }
+        priority: { $ref: "#/components/schemas/Priority" }
+        why: { $ref: "#/components/schemas/Why" }
         age_ms: { type: integer, description: Time spent waiting and holding. }
         waited_ms: { type: integer }
         held_ms: { type: integer }
@@ -623,13 +659,23 @@ components:
 
     Me:
       type: object
-      required: [user, admin, auth, version, plugin]
+      required: [user, admin, auth, version, plugin, per]
       properties:
         user: { type: string, description: "The token's name under `--tokens-file`, else empty." }
         admin: { type: boolean }
         auth: { type: string, enum: [none, token] }
         version: { type: string }
         plugin: { type: string, description: A path to the plugin's package that changes when the plugin does. }
+        per:
+          description: It comes from the replica's memory, so a client may ask every few seconds.
+          type: object
+          required: [default, pools]
+          properties:
+            default: { $ref: "#/components/schemas/Per" }
+            pools:
+              description: The pools that differ from the default.
+              type: object
+              additionalProperties: { $ref: "#/components/schemas/Per" }
     Error:
       type: object
       required: [error, message]

@@ -26,6 +26,9 @@ func (s *server) ticketRoute(call ticketCall, whenFinished int) route {
 			return err
 		}
 		t.User = cmp.Or(who.user, t.User)
+		if who.batch {
+			t.Priority = wire.Low
+		}
 		scope := redisgate.OwnTickets
 		if who.admin {
 			scope = redisgate.AnyTicket
@@ -70,7 +73,7 @@ func (s *server) evict(c echo.Context, _ identity) error {
 }
 
 func (s *server) me(c echo.Context, who identity) error {
-	me := wire.Me{User: who.user, Admin: who.admin, Auth: "none", Version: s.Version, Plugin: PluginPath()}
+	me := wire.Me{User: who.user, Admin: who.admin, Auth: "none", Version: s.Version, Plugin: PluginPath(), Per: s.Gate.Per()}
 	if s.Tokens != nil {
 		me.Auth = "token"
 	}

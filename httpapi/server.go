@@ -7,7 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"path"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -39,31 +39,33 @@ func New(cfg Config) *echo.Echo {
 	e.HTTPErrorHandler = writeError
 	e.Pre(s.guardBrowsers, trimSlash)
 
+	getOrHead := []string{http.MethodGet, http.MethodHead}
 	e.POST("/v1/acquire", s.member(s.ticketRoute((*redisgate.Gate).Acquire, http.StatusGone)))
 	e.POST("/v1/renew", s.member(s.ticketRoute((*redisgate.Gate).Renew, http.StatusGone)))
 	e.POST("/v1/release", s.member(s.ticketRoute((*redisgate.Gate).Release, http.StatusOK)))
 	e.PATCH("/v1/pools/:name", s.admin(s.setPool))
 	e.POST("/v1/evict", s.admin(s.evict))
-	e.GET("/v1/me", s.member(s.me))
+	e.Match(getOrHead, "/v1/me", s.member(s.me))
 	e.GET("/v1/events", s.member(s.events))
-	e.GET("/slots", s.member(s.slots))
-	e.GET("/metrics", s.member(s.metrics))
-	e.GET("/", s.member(dashboard))
-	e.GET("/assets/:name", s.member(dashboard))
+	e.Match(getOrHead, "/slots", s.member(s.slots))
+	e.Match(getOrHead, "/metrics", s.member(s.metrics))
+	e.Match(getOrHead, "/", s.member(dashboard))
+	e.Match(getOrHead, "/assets/:name", s.member(dashboard))
 
-	e.GET("/healthz", healthy)
-	e.GET("/readyz", s.ready)
-	e.GET("/openapi.yaml", openAPI)
-	e.GET("/plugin.tgz", pluginPackage)
-	e.GET("/plugin-:file", pluginPackage)
+	e.Match(getOrHead, "/healthz", healthy)
+	e.Match(getOrHead, "/readyz", s.ready)
+	e.Match(getOrHead, "/openapi.yaml", openAPI)
+	e.Match(getOrHead, "/plugin.tgz", pluginPackage)
+	e.Match(getOrHead, "/plugin-:file", pluginPackage)
 	return e
 }
 
-// trimSlash forgives the slashes that come of joining a base URL and a path.
+// trimSlash forgives the slashes that come of joining a base URL and a path. It leaves dots
+// alone, since a pool may be named "..".
 func trimSlash(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		u := c.Request().URL
-		u.Path = path.Clean(u.Path)
+		u.Path = "/" + strings.Join(strings.FieldsFunc(u.Path, func(r rune) bool { return r == '/' }), "/")
 		return next(c)
 	}
 }
@@ -72,8 +74,8 @@ func healthy(c echo.Context) error { return c.String(http.StatusOK, "ok\n") }
 
 // ready needs no token, so it keeps Redis's address to itself.
 func (s *server) ready(c echo.Context) error {
-	if s.Gate.Ping(c.Request().Context()) != nil {
-		return wire.Errorf(wire.RedisUnreachable, "capsvc cannot use Redis; its log says why")
+	if s.Gate.Ready(c.Request().Context()) != nil {
+		return wire.Errorf(wire.RedisUnreachable, "capsvc cannot use Redis to grant; its log says why")
 	}
 	return healthy(c)
 }

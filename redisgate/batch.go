@@ -1,6 +1,10 @@
 package redisgate
 
-import "context"
+import (
+	"context"
+	"slices"
+	"time"
+)
 
 // maxBatch keeps an execution of the script to a few milliseconds.
 const maxBatch = 96
@@ -23,7 +27,7 @@ type call struct {
 // do hands a call to its pool's goroutine and waits for the outcome.
 func (g *Gate) do(ctx context.Context, name string, c *call) error {
 	c.done = make(chan struct{})
-	if err := g.send(name, c.enqueue); err != nil {
+	if err := g.send(name, c.op != "acquire" && c.op != "set", c.enqueue); err != nil {
 		return err
 	}
 	select {
@@ -67,11 +71,9 @@ func (p *pool) takeBatch() (batch []*call) {
 // executeBatch executes the script once, and passes on what came of it.
 func (p *pool) executeBatch() {
 	g, batch := p.gate, p.takeBatch()
-	var r reply
-	err := g.use(g.ctx, func(ctx context.Context) (err error) {
-		r, err = p.target.execute(ctx, g.redis, script, batch)
-		return err
-	})
+	hearsClient := len(p.parked) > 0 || slices.ContainsFunc(batch, func(c *call) bool { return c.poll != nil && !c.poll.hungUp })
+	r, err := g.execute(p.target, execution{hearsClient: hearsClient, seen: p.seen(), stored: p.stored, batch: batch})
+	p.share(r, err)
 	if err != nil {
 		// Calls that came meanwhile fail too, or they would wait for two timeouts.
 		p.queue, p.sweepDue, p.activity = append(p.queue, batch...), false, busy
@@ -80,20 +82,52 @@ func (p *pool) executeBatch() {
 		return
 	}
 	p.sweepDue, p.activity = r.activity == behind, r.activity
+	p.remember(r)
 	p.followReply(r)
+	p.noteIfUnused()
 	for _, e := range r.events {
-		p.notifyParked(e)
+		p.notifyParked(e, r.per)
 		observe(g.cfg.Observer, p.name, e, r.now)
 	}
 	for i, c := range batch {
 		switch refusal := g.cfg.refusal(r.answers[i]); {
 		case c.ended:
 		case c.poll != nil && refusal == nil:
-			p.answerPoll(c, r.answers[i])
+			p.answerPoll(c, r.answers[i], r.per)
 		default:
 			c.answer, c.now = r.answers[i], r.now
 			p.end(c, refusal)
 		}
+	}
+}
+
+// share lets others know how an execution went.
+func (p *pool) share(r reply, err error) {
+	p.gate.mu.Lock()
+	defer p.gate.mu.Unlock()
+	if err == nil && p.shared.failure != nil {
+		p.gate.changes.Add(1)
+	}
+	if p.shared.failure = err; err == nil {
+		p.shared.per = r.per
+	}
+	if r.changed {
+		p.shared.changedAt = time.Now()
+	}
+}
+
+// remember keeps what must outlast a loss of Redis's data, or a restart of this replica.
+func (p *pool) remember(r reply) {
+	g := p.gate
+	if r.stored.stamp != "" {
+		p.stored = r.stored
+	}
+	if err := g.state.noteReply(p.name, r); err != nil {
+		g.cfg.Log.Error("stored settings will not outlast a restart", "error", err)
+	}
+	if !p.indexed {
+		p.indexed = true
+		g.addToIndex(g.ctx, p.name)
 	}
 }
 

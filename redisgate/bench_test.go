@@ -21,7 +21,7 @@ func BenchmarkScript(b *testing.B) {
 				b.Fatal(err)
 			}
 			defer conn.Close()
-			target := (&Gate{cfg: cfg, redis: conn}).target("p")
+			target := (&Gate{cfg: cfg, redis: conn, state: &stateFile{}}).target("p")
 			cpu := func() (seconds float64) {
 				for _, field := range []string{"used_cpu_user", "used_cpu_sys"} {
 					part, _ := strconv.ParseFloat(conn.InfoMap(b.Context(), "cpu").Item("CPU", field), 64)
@@ -36,10 +36,10 @@ func BenchmarkScript(b *testing.B) {
 					c := pollCall("acquire", "x", wire.Ticket{ID: fmt.Sprintf("%036d", n), User: fmt.Sprint("user-", n%2), UserCap: 16})
 					c.poll.parksWhile = wire.Waiting
 					if batch, n = append(batch, c), n+1; n > 64 {
-						batch = append(batch, releaseCall(fmt.Sprintf("%036d", n-65)))
+						batch = append(batch, release(fmt.Sprintf("%036d", n-65)))
 					}
 				}
-				if _, err := target.execute(b.Context(), conn, script, batch); err != nil {
+				if _, err := target.execute(b.Context(), conn, script, execution{hearsClient: true, batch: batch}); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -30,7 +30,7 @@ func (s Scope) owner(t wire.Ticket) string {
 
 // Acquire queues the ticket if it is new, restarts its lease, and parks until it is
 // granted, finishes or has waited t.WaitMS. Repeating it keeps the ticket's place, and
-// what the first call said of user, model and label.
+// what the first call said of its user, model, label, priority and what it is within.
 //
 // If ctx ends while it may park, the caller has hung up, and the lease is cut to the grace.
 func (g *Gate) Acquire(ctx context.Context, t wire.Ticket, scope Scope) (wire.Status, error) {
@@ -38,7 +38,7 @@ func (g *Gate) Acquire(ctx context.Context, t wire.Ticket, scope Scope) (wire.St
 }
 
 // Renew restarts a holder's lease, and parks until the ticket finishes or has waited
-// t.WaitMS. It adopts an unknown or waiting ticket, and then returns at once. Hanging up
+// t.WaitMS. It adopts an unknown or waiting ticket, whatever the limits, and then returns at once. Hanging up
 // does what it does to Acquire.
 func (g *Gate) Renew(ctx context.Context, t wire.Ticket, scope Scope) (wire.Status, error) {
 	return g.longPoll(ctx, "renew", wire.Held, t, scope)
@@ -49,8 +49,10 @@ func (g *Gate) longPoll(ctx context.Context, op, parksWhile string, t wire.Ticke
 	if err != nil {
 		return wire.Status{}, err
 	}
-	if t.WaitMS > 0 && g.parked.Load() >= maxParked {
-		return wire.Status{}, wire.Errorf(wire.Limit, "this replica has its limit of %d parked requests; try again, or add replicas", maxParked)
+	// With no room to park, the call still restarts its lease, and is answered at once.
+	crowded := t.WaitMS > 0 && g.parked.Load() >= maxParked
+	if crowded {
+		t.WaitMS = 0
 	}
 	pl := &poll{ticket: t, owner: scope.owner(t), caller: g.name + strconv.FormatInt(g.polls.Add(1), 36)}
 	if t.WaitMS > 0 {
@@ -59,11 +61,14 @@ func (g *Gate) longPoll(ctx context.Context, op, parksWhile string, t wire.Ticke
 	c := &call{op: op, poll: pl}
 	if err := g.do(ctx, t.Pool, c); err != nil {
 		if ctx.Err() != nil && t.WaitMS > 0 {
-			_ = g.send(t.Pool, func(p *pool) { p.hangUp(c) })
+			_ = g.send(t.Pool, pastLimit, func(p *pool) { p.hangUp(c) })
 		}
 		return wire.Status{}, err
 	}
 	status := pl.status
+	if crowded && status.State == wire.Waiting {
+		return wire.Status{}, wire.Errorf(wire.Limit, "this replica has its limit of %d parked requests; try again, or add replicas", maxParked)
+	}
 	if status.State == wire.Held || status.State == wire.Waiting {
 		status.LeaseMS = g.cfg.Lease.Milliseconds()
 	}
@@ -77,12 +82,16 @@ func (g *Gate) Release(ctx context.Context, t wire.Ticket, scope Scope) (wire.St
 	if err != nil {
 		return wire.Status{}, err
 	}
-	c := &call{op: "release", args: []any{t.ID, scope.owner(t)}}
+	c := releaseCall(t, scope)
 	if err := g.do(ctx, t.Pool, c); err != nil {
 		return wire.Status{}, err
 	}
-	answer, err := parseTicketAnswer(c.answer)
+	answer, err := parseTicketAnswer(c.answer, t.Model)
 	return answer.Status, err
+}
+
+func releaseCall(t wire.Ticket, scope Scope) *call {
+	return &call{op: "release", args: []any{t.ID, scope.owner(t)}}
 }
 
 // Evict ends one ticket, or all of a user's in the pool, and returns how many it ended.
@@ -94,8 +103,11 @@ func (g *Gate) Evict(ctx context.Context, e wire.Eviction) (int, error) {
 	if err := v.err(); err != nil {
 		return 0, err
 	}
-	if names, err := g.inUse(ctx, name); len(names) == 0 {
+	if err := g.syncIndex(ctx); err != nil {
 		return 0, err
+	}
+	if _, inUse := g.roster()[name]; !inUse {
+		return 0, nil
 	}
 	op, whom := "evict_id", id
 	if id == "" {
@@ -131,5 +143,8 @@ func (g *Gate) Set(ctx context.Context, pool string, changes wire.Settings) (wir
 	if err := g.do(ctx, pool, c); err != nil {
 		return wire.Pool{}, err
 	}
-	return parseListing(pool, c.answer, c.now, 0)
+	if err := g.state.save(); err != nil {
+		return wire.Pool{}, wire.Errorf(wire.Internal, "the change is in force, but will not outlast a restart: %v", err)
+	}
+	return parseListing(pool, c.answer, c.now)
 }

@@ -1,6 +1,7 @@
 package redisgate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,6 +23,9 @@ type clockedPool struct {
 	redis  connection
 	target target
 	now    int64
+	// silent keeps sweeps from counting as hearing from a client, as they do with a call parked.
+	silent bool
+	seen   version
 }
 
 func eachStore(t *testing.T, test func(t *testing.T, address string)) {
@@ -36,14 +40,14 @@ func newClockedPool(t *testing.T, address, pool string, cfg Config) *clockedPool
 	}
 	t.Cleanup(func() { conn.Close() })
 	const start = 1_800_000_000_000
-	g := &Gate{cfg: cfg, redis: conn, opened: time.UnixMilli(start)}
+	g := &Gate{cfg: cfg, redis: conn, state: &stateFile{}}
 	return &clockedPool{t: t, redis: conn, target: g.target(pool), now: start}
 }
 
 func (r *clockedPool) try(calls ...*call) (reply, error) {
 	clocked := r.target
 	clocked.flags = fmt.Sprintf(`{"clock":["%d","%d"],%s`, r.now/1000, r.now%1000*1000, r.target.flags[1:])
-	return clocked.execute(r.t.Context(), r.redis, clockedScript, calls)
+	return clocked.execute(r.t.Context(), r.redis, clockedScript, execution{hearsClient: !r.silent, seen: r.seen, batch: calls})
 }
 
 func (r *clockedPool) execute(calls ...*call) reply {
@@ -55,9 +59,11 @@ func (r *clockedPool) execute(calls ...*call) reply {
 	return reply
 }
 
-func (r *clockedPool) list() wire.Pool {
-	reply := r.execute(&call{op: "list", args: []any{MaxListed}})
-	p, err := parseListing("", reply.answers[0], reply.now, MaxListed)
+func (r *clockedPool) list() wire.Pool { return r.listFirst(MaxListed) }
+
+func (r *clockedPool) listFirst(limit int) wire.Pool {
+	reply := r.execute(&call{op: "list", args: []any{limit}})
+	p, err := parseListing("", reply.answers[0], reply.now)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -66,7 +72,7 @@ func (r *clockedPool) list() wire.Pool {
 
 func (r *clockedPool) status(answer string) wire.Status {
 	r.t.Helper()
-	parsed, err := parseTicketAnswer(answer)
+	parsed, err := parseTicketAnswer(answer, "")
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -101,10 +107,63 @@ func eachClockedPool(t *testing.T, test func(t *testing.T, r *clockedPool)) {
 }
 
 func (r *clockedPool) acquire(id, user string) wire.Status {
-	return r.status(r.execute(pollCall("acquire", "x", wire.Ticket{ID: id, User: user, UserCap: 2})).answers[0])
+	return r.ask("acquire", wire.Ticket{ID: id, User: user})
 }
 
-func releaseCall(id string) *call { return &call{op: "release", args: []any{id, ""}} }
+func release(id string) *call { return releaseCall(wire.Ticket{ID: id}, AnyTicket) }
+
+// pass moves the clock on, with a sweep every 250 ms.
+func (r *clockedPool) pass(ms int64) {
+	for end := r.now + ms; r.now < end; r.execute() {
+		r.now = min(r.now+250, end)
+	}
+}
+
+// ask acquires or renews, and gives the answer.
+func (r *clockedPool) ask(op string, t wire.Ticket) wire.Status {
+	r.t.Helper()
+	silent := r.silent
+	defer func() { r.silent = silent }()
+	r.silent = false
+	return r.status(r.execute(pollCall(op, "x", t)).answers[0])
+}
+
+// want acquires, and checks the state, or for a waiter its reason.
+func (r *clockedPool) want(t wire.Ticket, outcome string) wire.Status {
+	r.t.Helper()
+	got := r.ask("acquire", t)
+	if cmp.Or(got.Reason, got.State) != outcome {
+		r.t.Fatalf("%s: got %+v, want %s", t.ID, got, outcome)
+	}
+	return got
+}
+
+// serveAll releases the holders until there are none, and gives all their ids in order.
+func (r *clockedPool) serveAll() (served []string) {
+	for holders := r.list().Holders; len(holders) > 0; holders = r.list().Holders {
+		var releases []*call
+		for _, id := range ids(holders) {
+			served, releases = append(served, id), append(releases, release(id))
+		}
+		r.execute(releases...)
+	}
+	return served
+}
+
+func ids(entries []wire.Entry) (ids []string) {
+	for _, e := range entries {
+		ids = append(ids, e.ID)
+	}
+	return ids
+}
+
+// otherReplica is the same pool under other flags.
+func (r *clockedPool) otherReplica(adjust func(*Config)) *clockedPool {
+	other, cfg := *r, DefaultConfig()
+	adjust(&cfg)
+	other.target = (&Gate{cfg: cfg, redis: r.redis, state: &stateFile{}}).target("p")
+	return &other
+}
 
 // fill queues n tickets of seven users.
 func (r *clockedPool) fill(n int) {

@@ -14,16 +14,22 @@ const Embedded = "embedded"
 
 // Config is a Gate's settings. Start from DefaultConfig.
 type Config struct {
-	// Redis is Embedded, or a redis:// or rediss:// URL. With master_name it names Sentinels.
+	// Redis is Embedded, or a redis:// or rediss:// URL (or valkey://, valkeys://). With master_name it names Sentinels.
 	Redis   string
 	Cluster bool
 	Prefix  string
+	// StateFile, unless empty, is where the embedded store keeps stored settings.
+	StateFile string
+	// Direct says that clients reach this process with no network in between, and so are
+	// back at once after a restart. The embedded store then pauses only as it starts.
+	Direct bool
 
 	// Pools has settings by pool, and Defaults those that it leaves out. Stored ones win over both.
 	Defaults wire.Settings
 	Pools    map[string]wire.Settings
-	// UserCap is for tickets that bring none. MaxUserCap, unless 0, is a ceiling on both.
-	UserCap    int
+	// SubagentUserCap is the user cap of a subagent pool for which none is set.
+	SubagentUserCap int
+	// MaxUserCap, unless 0, is a ceiling on every user cap.
 	MaxUserCap int
 
 	Lease    time.Duration
@@ -42,7 +48,7 @@ type Config struct {
 func DefaultConfig() Config {
 	return Config{
 		Redis: Embedded, Prefix: "capsvc",
-		Defaults: wire.Settings{Cap: wire.To(4), Order: wire.To(wire.FIFO)}, UserCap: 2,
+		Defaults: wire.Settings{Cap: wire.To(4), Per: wire.To(wire.PerSubagent)}, SubagentUserCap: 2,
 		Lease: 30 * time.Second, Grace: 2 * time.Second, Recovery: 3 * time.Second,
 		MaxPools: 1000, MaxTickets: 200_000, MaxUserTickets: 20_000,
 		Log: slog.Default(), Observer: unobserved{},
@@ -52,14 +58,12 @@ func DefaultConfig() Config {
 // clean normalizes the settings. Its errors speak of them as the flags that set them.
 func (c *Config) clean() error {
 	c.Redis, c.Prefix = strings.TrimSpace(c.Redis), strings.TrimSpace(c.Prefix)
-	if strings.EqualFold(c.Redis, Embedded) {
-		c.Redis = Embedded
-	}
 	var v validator
 	v.name("--prefix", c.Prefix, maxName)
 	v.check(!strings.ContainsAny(c.Prefix, "{}"), "--prefix must not contain braces: Redis Cluster reads them as a hash tag")
 	v.check(!c.Cluster || c.Redis != Embedded, "--redis-cluster needs --redis with the URL of a Cluster node")
-	v.count("--user-cap", c.UserCap)
+	v.count("OPENCODE_SUBAGENT_MAX", c.SubagentUserCap)
+	v.check(c.StateFile == "" || c.Redis == Embedded, "--state-file is for the embedded store; Redis keeps the settings itself")
 	if c.MaxUserCap != 0 {
 		v.count("--max-user-cap", c.MaxUserCap)
 	}

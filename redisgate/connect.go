@@ -1,6 +1,7 @@
 package redisgate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -17,6 +18,7 @@ import (
 type connection struct {
 	redis.UniversalClient
 	db       int
+	tls      bool
 	embedded *miniredis.Miniredis // nil for a real Redis
 }
 
@@ -32,6 +34,9 @@ func connect(address string, cluster bool) (connection, error) {
 	// The parsers' own errors quote parts of the URL, and a password with an unescaped
 	// "/", "?" or "#" ends up in any of those parts. So none of their text is passed on.
 	u, err := url.Parse(address)
+	if err == nil {
+		u.Scheme = strings.Replace(u.Scheme, "valkey", "redis", 1)
+	}
 	if err != nil || u.Scheme != "redis" && u.Scheme != "rediss" || u.Host == "" || strings.Contains(address, "#") || strings.Contains(u.Path, "@") {
 		return connection{}, errors.New(`--redis must be "embedded" or a URL such as redis://USER:PASSWORD@HOST:6379/0, with special characters in the password percent-encoded`)
 	}
@@ -39,6 +44,7 @@ func connect(address string, cluster bool) (connection, error) {
 	if err != nil {
 		return connection{}, errors.New("--redis has a database number or an option that is not understood; the path is a number, and options are such as master_name=NAME, addr=HOST:PORT and password=SECRET")
 	}
+	conn.tls = u.Scheme == "rediss"
 	return conn, nil
 }
 
@@ -86,6 +92,19 @@ func dialSentinels(u *url.URL) (connection, error) {
 	o.ContextTimeoutEnabled, o.DialTimeout, o.DialerRetries = true, dialTimeout, 1
 	o.Protocol, o.DisableIdentity = 2, true
 	return connection{UniversalClient: redis.NewFailoverClient(o), db: o.DB}, nil
+}
+
+// replicationID asks the primary that has a key for the id that changes when it restarts or is replaced.
+func (c connection) replicationID(ctx context.Context, key string) (string, error) {
+	var primary redis.Cmdable = c
+	if cluster, ok := c.UniversalClient.(*redis.ClusterClient); ok {
+		var err error
+		if primary, err = cluster.MasterForKey(ctx, key); err != nil {
+			return "", err
+		}
+	}
+	info, err := primary.Info(ctx, "replication").Result()
+	return cmp.Or(infoField(info, "master_replid"), "none"), err
 }
 
 func (c connection) Close() error {

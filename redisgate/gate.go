@@ -4,9 +4,16 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"capsvc/wire"
 )
 
 // A Gate is one replica's way into the pools. Its methods may be called concurrently.
@@ -21,36 +28,55 @@ type Gate struct {
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
 
-	polls    atomic.Int64
-	parked   atomic.Int64
-	changes  atomic.Int64
-	draining atomic.Bool
-	lastLog  atomic.Int64 // when a Redis error was last logged, in Unix seconds
+	polls      atomic.Int64
+	parked     atomic.Int64
+	changes    atomic.Int64
+	draining   atomic.Bool
+	started    atomic.Bool
+	lastLog    atomic.Int64               // when a Redis error was last logged, in Unix seconds
+	unfit      atomic.Pointer[wire.Error] // why this Redis can never serve, if so
+	infoBarred atomic.Bool                // whether it bars INFO in scripts
 
-	mu    sync.Mutex // guards pools and each pool's inbox
+	state    *stateFile
+	probes   singleflight.Group
+	warmUps  chan struct{}
+	listings chan struct{} // has a value for each listing under way
+
+	mu    sync.Mutex // guards pools, and each pool's inbox and what it shares
 	pools map[string]*pool
 }
 
-// Open starts a Gate. It fails on a bad setting or refused credentials, but not because
-// Redis is unreachable: calls then fail until it is back.
+// Open starts a Gate. It fails on a bad setting, or a Redis that can never serve as it is
+// set up, but not because Redis is unreachable: calls then fail until it is back.
 func Open(ctx context.Context, cfg Config) (*Gate, error) {
 	if err := cfg.clean(); err != nil {
+		return nil, err
+	}
+	state, err := openStateFile(cfg.StateFile)
+	if err != nil {
 		return nil, err
 	}
 	conn, err := connect(cfg.Redis, cfg.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{cfg: cfg, redis: conn, opened: time.Now(), name: rand.Text()[:8], pools: map[string]*pool{}}
-	g.ctx, g.stop = context.WithCancel(context.WithoutCancel(ctx))
-	if conn.embedded == nil { // there, no other replica publishes
-		if err := g.inspect(ctx); err != nil {
-			return nil, errors.Join(err, g.Close())
-		}
-		g.tasks.Go(g.staySubscribed)
-		g.tasks.Go(g.followIndex)
+	g := &Gate{
+		cfg: cfg, redis: conn, opened: time.Now(), name: rand.Text()[:8], state: state,
+		warmUps: make(chan struct{}, 1), listings: make(chan struct{}, maxListings), pools: map[string]*pool{},
 	}
-	for name := range cfg.Pools {
+	g.ctx, g.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if conn.embedded == nil {
+		if info := g.inspect(ctx); g.unfit.Load() != nil {
+			return nil, errors.Join(g.unfit.Load(), g.Close())
+		} else if strings.HasPrefix(infoField(info, "maxmemory_policy"), "allkeys") {
+			cfg.Log.Warn("Redis may evict capsvc's keys, and each loss pauses a pool: set maxmemory-policy to noeviction")
+		}
+		g.started.Store(true)
+		g.tasks.Go(g.staySubscribed)
+		g.tasks.Go(g.followRedis)
+		g.tasks.Go(g.keepWarm)
+	}
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(cfg.Pools)), maps.Keys(state.pools)) {
 		g.watch(name)
 	}
 	return g, nil
@@ -66,9 +92,7 @@ func (g *Gate) Changes() int64 { return g.changes.Load() }
 // ones do not park, and no lease is cut, since callers are about to move to another replica.
 func (g *Gate) Drain() {
 	g.draining.Store(true)
-	for _, name := range g.poolNames() {
-		_ = g.send(name, (*pool).recheckAll)
-	}
+	g.sendToAll((*pool).recheckAll)
 }
 
 // Close fails the calls that are left and stops the Gate. Tickets stay in Redis.
@@ -81,5 +105,5 @@ func (g *Gate) Close() error {
 	g.mu.Unlock()
 	err := g.redis.Close()
 	g.tasks.Wait()
-	return err
+	return errors.Join(err, g.state.save())
 }

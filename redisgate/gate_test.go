@@ -308,16 +308,19 @@ func TestLimitsRefuseOnlyWhatIsNew(t *testing.T) {
 		refused("--max-tickets", wire.Ticket{Pool: "p", ID: "4", User: "w"})
 		refused("--max-pools", wire.Ticket{Pool: "q", ID: "1"})
 		a.want(a.Acquire, "2", "u", wire.Waiting)
+		a.want(a.Renew, "running", "u", wire.Held)
+		if got, err := a.Renew(t.Context(), wire.Ticket{Pool: "q", ID: "running"}, redisgate.AnyTicket); got.State != wire.Held {
+			t.Errorf("running work in a pool past the limit: %+v, %v", got, err)
+		}
 	})
 }
 
-func TestModelsInAPoolAreLimited(t *testing.T) {
+func TestStoredModelCapsAreLimited(t *testing.T) {
 	g := open(t, redistest.Start(t).URL(), nil)
 	for i := range 101 {
-		_, err := g.Acquire(t.Context(), wire.Ticket{Pool: "p", ID: fmt.Sprint(i), Model: fmt.Sprint(i)}, redisgate.AnyTicket)
-		_, setErr := g.Set(t.Context(), "p", wire.Settings{Models: wire.To(map[string]*int{fmt.Sprint(i): new(1)})})
-		if (code(err) == wire.Limit) != (i == 100) || (code(setErr) == wire.Limit) != (i == 100) {
-			t.Fatalf("model %d: %v, %v", i, err, setErr)
+		_, err := g.Set(t.Context(), "p", wire.Settings{Models: wire.To(wire.ModelCaps{fmt.Sprint(i): new(1)})})
+		if (code(err) == wire.Limit) != (i == 100) {
+			t.Fatalf("model %d: %v", i, err)
 		}
 	}
 }
@@ -359,7 +362,10 @@ func TestParkedCallsRegisterAgainInOrderWhenRedisForgets(t *testing.T) {
 	}
 }
 
-func TestParkedCallsAreLimitedButBriefOnesStillWork(t *testing.T) {
+func TestParkedCallsAreLimitedButAHolderIsStillAnswered(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it parks 50,000 calls")
+	}
 	g := open(t, redistest.Start(t).URL(), nil)
 	g.want(g.Acquire, "holder", "", wire.Held)
 	var waiters sync.WaitGroup
@@ -373,8 +379,10 @@ func TestParkedCallsAreLimitedButBriefOnesStillWork(t *testing.T) {
 			redistest.Until(t, "they are parked", func() bool { return g.Parked() == int64(i+1) })
 		}
 	}
-	if _, err := g.Renew(t.Context(), wire.Ticket{Pool: "p", ID: "holder", WaitMS: 1}, redisgate.AnyTicket); code(err) != wire.Limit {
-		t.Errorf("one more: %v", err)
+	if _, err := g.Acquire(t.Context(), wire.Ticket{Pool: "p", ID: "more", WaitMS: 300_000}, redisgate.AnyTicket); code(err) != wire.Limit {
+		t.Errorf("one more waiter: %v", err)
 	}
-	g.want(g.Renew, "holder", "", wire.Held)
+	if got, err := g.Renew(t.Context(), wire.Ticket{Pool: "p", ID: "holder", WaitMS: 300_000}, redisgate.AnyTicket); got.State != wire.Held {
+		t.Errorf("the holder's renew: %+v, %v", got, err)
+	}
 }

@@ -2,53 +2,40 @@ package redisgate
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
-// This file keeps the set of pools that a Gate serves. The index in Redis is advisory:
-// it lets every replica list and sweep every pool, and any replica repairs it.
+// This file keeps the index: a set in Redis with the names of the pools in use. It is
+// advisory. It lets every replica list and sweep every pool, and any replica repairs it.
 
 const indexInterval = 5 * time.Second
 
-// retire forgets a long-idle pool, unless the flags name it or a call has just come.
-func (g *Gate) retire(p *pool) bool {
-	if _, named := g.cfg.Pools[p.name]; named {
-		return false
-	}
-	_ = g.use(g.ctx, func(ctx context.Context) error { return g.redis.SRem(ctx, g.indexKey(), p.name).Err() })
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if len(p.inbox) > 0 {
-		return false
-	}
-	delete(g.pools, p.name)
-	g.changes.Add(1)
-	g.cfg.Observer.Retired(p.name)
-	return true
-}
-
 // addToIndex may fail, as it does when Redis is full: the next sync tries again.
 func (g *Gate) addToIndex(ctx context.Context, names ...string) {
-	ctx, cancel := context.WithTimeout(ctx, busySweep)
+	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
 	defer cancel()
 	g.redis.SAdd(ctx, g.indexKey(), names)
 }
 
-// inUse brings this Gate and the index in line with each other. It returns the names
-// of the pools in use, in order, leaving out all but only if that is not empty.
-func (g *Gate) inUse(ctx context.Context, only string) ([]string, error) {
+func (g *Gate) removeFromIndex(name string) {
+	_ = g.use(g.ctx, func(ctx context.Context) error { return g.redis.SRem(ctx, g.indexKey(), name).Err() })
+}
+
+// syncIndex brings this Gate and the index in line with each other.
+func (g *Gate) syncIndex(ctx context.Context) error {
 	var indexed map[string]struct{}
 	err := g.use(ctx, func(ctx context.Context) (err error) {
 		indexed, err = g.redis.SMembersMap(ctx, g.indexKey()).Result()
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var missing []string
-	for _, name := range g.poolNames() {
-		if _, ok := indexed[name]; !ok {
+	room := g.cfg.MaxPools - len(indexed)
+	for name, pool := range g.roster() {
+		// An unused pool that a full index lacks has given way on another replica.
+		if _, ok := indexed[name]; !ok && (!pool.unused || len(missing) < room) {
 			missing = append(missing, name)
 		}
 		delete(indexed, name)
@@ -59,21 +46,21 @@ func (g *Gate) inUse(ctx context.Context, only string) ([]string, error) {
 	for name := range indexed {
 		g.watch(name)
 	}
-	names := slices.DeleteFunc(g.poolNames(), func(name string) bool { return only != "" && name != only })
-	slices.Sort(names)
-	return names, nil
+	return nil
 }
 
-func (g *Gate) followIndex() {
+// followRedis inspects the server and syncs the index, until Close.
+func (g *Gate) followRedis() {
 	for {
 		interval := indexInterval
-		if _, err := g.inUse(g.ctx, ""); err != nil {
+		if g.syncIndex(g.ctx) != nil {
 			interval = busySweep
 		}
 		select {
 		case <-g.ctx.Done():
 			return
 		case <-time.After(interval):
+			g.inspect(g.ctx)
 		}
 	}
 }

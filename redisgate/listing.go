@@ -3,20 +3,22 @@ package redisgate
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
+	"maps"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"capsvc/wire"
 )
 
-// listers is few, so that a snapshot of many pools never fills Redis's queue ahead of a grant.
-const listers = 2
+// maxListings is how many listings a Gate has under way at once, for all its callers
+// together. It is few, so that no amount of reading keeps a renew waiting for long.
+const maxListings = 2
 
 // Slots returns a snapshot of one pool, or of all if pool is empty, with at most limit
 // tickets in each list. A pool that is not in use is left out, and is not created.
+// One that cannot be read comes with its Problem, unless that is so of all because of Redis.
 func (g *Gate) Slots(ctx context.Context, pool string, limit int) (wire.Slots, error) {
 	var v validator
 	if pool != "" {
@@ -28,53 +30,76 @@ func (g *Gate) Slots(ctx context.Context, pool string, limit int) (wire.Slots, e
 	if err := v.err(); err != nil {
 		return wire.Slots{}, err
 	}
-	names, err := g.inUse(ctx, pool)
-	if err != nil {
+	if err := g.syncIndex(ctx); err != nil {
 		return wire.Slots{}, err
 	}
+	roster := g.roster()
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(roster)), func(name string) bool { return pool != "" && name != pool })
 
-	pools := make([]wire.Pool, len(names))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(listers)
+	pools, failures := make([]wire.Pool, len(names)), make([]error, len(names))
+	var listings sync.WaitGroup
 	for i, name := range names {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			c := &call{op: "list", args: []any{limit}, weight: limit / 2}
-			if err := g.do(ctx, name, c); err != nil {
-				return err
-			}
-			var err error
-			pools[i], err = parseListing(name, c.answer, c.now, limit)
-			return err
+		// A pool that is failing is being retried anyway, and might take a timeout to fail again.
+		if failures[i] = roster[name].failure; failures[i] != nil {
+			continue
+		}
+		select {
+		case g.listings <- struct{}{}:
+		case <-ctx.Done():
+			return wire.Slots{}, ctx.Err()
+		}
+		listings.Go(func() {
+			defer func() { <-g.listings }()
+			// The script goes on even if the caller hangs up, so this counts until it has ended.
+			pools[i], failures[i] = g.list(context.WithoutCancel(ctx), name, limit)
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return wire.Slots{}, err
+	listings.Wait()
+
+	redisWorks := len(names) == 0
+	for i, err := range failures {
+		if redisWorks = redisWorks || err == nil || errors.As(err, new(poolFault)); err != nil {
+			pools[i] = emptyPool(names[i])
+			pools[i].Problem = err.Error()
+		}
+	}
+	if !redisWorks {
+		return wire.Slots{}, failures[0]
 	}
 	return wire.Slots{Pools: pools}, nil
 }
 
+func (g *Gate) list(ctx context.Context, name string, limit int) (wire.Pool, error) {
+	c := &call{op: "list", args: []any{limit}, weight: limit / 2}
+	if err := g.do(ctx, name, c); err != nil {
+		return wire.Pool{}, err
+	}
+	return parseListing(name, c.answer, c.now)
+}
+
+func emptyPool(name string) wire.Pool {
+	return wire.Pool{Name: name, Source: wire.Source{}, Models: []wire.Model{}, Holders: []wire.Entry{}, Queue: []wire.Entry{}, Recent: []wire.Entry{}}
+}
+
 // parseListing reads the rows that listing.lua describes. Ages are as of the microsecond now.
-func parseListing(name, rows string, now int64, limit int) (wire.Pool, error) {
-	p := wire.Pool{Name: name, Models: []wire.Model{}, Holders: []wire.Entry{}, Queue: []wire.Entry{}, Recent: []wire.Entry{}}
+func parseListing(name, rows string, now int64) (wire.Pool, error) {
+	p := emptyPool(name)
 	for text := range strings.SplitSeq(rows, "\n") {
 		r := newRow(text)
 		switch r.oneOf("waiter", "holder", "recent", "model", "pool") {
 		case "pool":
-			if err := json.Unmarshal([]byte(r.text()), &p); err != nil {
-				r.fail(err.Error())
-			}
+			r.json(&p)
 		case "model":
-			if m := r.model(); m.Name != "" {
-				p.Models = append(p.Models, m)
-			}
+			var m wire.Model
+			r.json(&m)
+			p.Models = append(p.Models, m)
 		case "holder":
-			p.Holders = append(p.Holders, r.entry(now, wire.Entry{}))
+			p.Holders = append(p.Holders, r.entry(now, wire.Entry{Priority: r.text()}))
 		case "waiter":
-			waiter := wire.Entry{Position: r.int(), Reason: r.waitReason()}
-			p.Queue = append(p.Queue, r.entry(now, waiter))
+			o := r.obstacle()
+			waiter := r.entry(now, wire.Entry{Priority: r.text(), Position: len(p.Queue) + 1, Reason: o.reason})
+			waiter.Why = o.explain(waiter.Model)
+			p.Queue = append(p.Queue, waiter)
 		case "recent":
 			reason, end := r.text(), r.int64()*1000
 			p.Recent = append(p.Recent, r.entry(end, wire.Entry{Reason: reason, AgoMS: millis(end, now)}))
@@ -84,21 +109,7 @@ func parseListing(name, rows string, now int64, limit int) (wire.Pool, error) {
 		}
 	}
 	slices.SortFunc(p.Models, func(a, b wire.Model) int { return cmp.Compare(a.Name, b.Name) })
-	slices.SortStableFunc(p.Holders, func(a, b wire.Entry) int { return cmp.Compare(b.HeldMS, a.HeldMS) })
-	slices.SortStableFunc(p.Queue, func(a, b wire.Entry) int { return cmp.Compare(a.Position, b.Position) })
-	p.Queue = p.Queue[:min(len(p.Queue), limit)]
 	return p, nil
-}
-
-func (r *row) model() wire.Model {
-	m := wire.Model{Name: r.text(), Cap: r.int()}
-	if stored := r.flag(); stored {
-		m.Source = wire.FromStore
-	} else if m.Cap > 0 {
-		m.Source = wire.FromFlag
-	}
-	m.Held, m.Waiting = r.int(), r.int()
-	return m
 }
 
 // entry fills e with a described ticket, aged up to the microsecond end.

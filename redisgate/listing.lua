@@ -2,62 +2,114 @@
 --
 -- A listing has these rows (listing.go reads them):
 --   pool, JSON with the settings in force, their source, and the counts (wire.Pool)
---   model, name, cap or 0, whether that is stored (0 or 1), held, waiting
---   holder, the ticket as describe() gives it
---   waiter, position, reason, the ticket
+--   model, JSON (wire.Model)
+--   holder, priority, the ticket as describe() gives it; the oldest holder is first
+--   waiter, what why_waiting gives, priority, the ticket; the next to be served is first
 --   recent, reason, when it finished, the ticket
+--
+-- Under fair, who goes next depends on who releases first. Positions take it that within
+-- each class, users are served one ticket at a time in the order of K.rotation. That is
+-- just what happens at a cap of 1.
 
--- Under fair the future depends on who releases first, so this is an estimate: the subqueues
--- ranked before this one, and a round of all subqueues for each ticket ahead in its own.
 local function position(t)
-  if pool.order ~= 'fair' then return call('ZRANK', K.queue, sort_key(t)) + 1 end
-  local user, subqueue, key = load_user(t.user), t.user .. '\t' .. t.model, sort_key(t)
-  local ahead = call('ZLEXCOUNT', K.subqueues, '[' .. subqueue .. '\t', '(' .. subqueue .. '\t' .. key)
-  local behind = call('ZLEXCOUNT', K.subqueues, '(' .. subqueue .. '\t' .. key, '(' .. subqueue .. '\n')
-  local estimate = 1 + ahead * (call('ZCARD', K.ready) + (user.ready[t.model] and 0 or 1))
-  for model in pairs(pool.models) do
-    estimate = estimate + call('ZLEXCOUNT', K.ready, '[' .. model .. '\t', '(' .. model .. '\t' .. rank(user) .. user.heads[t.model])
+  local key = sort_key(t)
+  if pool.order ~= 'fair' then return call('ZRANK', K.queue, key) + 1 end
+  local class, user = string.sub(key, 1, 1), load_user(t.user)
+  local ahead = call('ZLEXCOUNT', K.queue, '-', '(' .. class)
+  local rounds_before, users_before = 0, 0
+  for subqueue in pairs(user.heads) do
+    local prefix = t.user .. '\t' .. subqueue .. '\t'
+    if string.sub(subqueue, 1, 1) == class then rounds_before = rounds_before + call('ZLEXCOUNT', K.subqueues, '[' .. prefix, '(' .. prefix .. key) end
   end
-  return math.min(estimate, pool.waiting - behind)
+  for member, index_key in pairs(user.members) do
+    if index_key == K.rotation and string.sub(member, 1, 1) == class then users_before = call('ZLEXCOUNT', K.rotation, '[' .. class, '(' .. member) end
+  end
+  if rounds_before == 0 then return ahead + users_before + 1 end
+
+  -- Of very many users, the first hundred stand for all.
+  local sample, served_first = starting_with(K.rotation, class, '100'), 0
+  local scale = call('ZLEXCOUNT', K.rotation, '[' .. class .. '\t', '(' .. class .. '\n') / #sample
+  for i, member in ipairs(sample) do
+    local waiting = tonumber(string.match(member, '\t(%d+)\t[^\t]*$'))
+    served_first = served_first + math.min(waiting, rounds_before + (i * scale <= users_before and 1 or 0))
+  end
+  return math.min(ahead + math.max(rounds_before, math.floor(served_first * scale)) + 1, pool.waiting)
 end
 
 local function listing(limit)
   local rows = {}
   local function add(...) rows[#rows + 1] = table.concat({ ... }, '\t') end
+  local function source(stored) return stored ~= nil and 'stored' or 'flag' end
 
-  local summary = { source = {}, held = pool.held, waiting = pool.waiting, recovering = (pool.pause_until or pool.rebuild_cursor) ~= nil }
-  for name, value in pairs(settings) do
-    if name ~= 'models' then summary[name] = value end
-    if name ~= 'models' and name ~= 'paused' then summary.source[name] = pool.stored[name] and 'stored' or 'flag' end
+  -- Gives the sort keys of a user's first n waiters in a class.
+  local function first_of_user(name, class, n)
+    local keys = {}
+    for subqueue in pairs(load_user(name).heads) do
+      for _, member in ipairs(string.sub(subqueue, 1, 1) == class and starting_with(K.subqueues, name .. '\t' .. subqueue, n) or {}) do
+        keys[#keys + 1] = string.sub(member, #name + #subqueue + 3)
+      end
+    end
+    table.sort(keys)
+    return keys
   end
-  summary.order = pool.order
+
+  -- Adds a class's waiters to keys, a round of its users at a time, until there are enough.
+  local function add_in_rotation(keys, class)
+    local staying, slots = {}, {}
+    for i, member in ipairs(starting_with(K.rotation, class, limit - #keys)) do
+      local waiting, name = string.match(member, '\t(%d+)\t([^\t]*)$')
+      staying[i] = { name = name, waiting = tonumber(waiting), listed = 0 }
+    end
+    while #staying > 0 and #keys + #slots < limit do
+      local round = staying
+      staying = {}
+      for i = 1, math.min(#round, limit - #keys - #slots) do
+        local user = round[i]
+        user.listed, slots[#slots + 1] = user.listed + 1, { user = user, nth = user.listed + 1 }
+        if user.listed < user.waiting then staying[#staying + 1] = user end
+      end
+    end
+    for _, slot in ipairs(slots) do
+      slot.user.keys = slot.user.keys or first_of_user(slot.user.name, class, slot.user.listed)
+      keys[#keys + 1] = slot.user.keys[slot.nth]
+    end
+  end
+
+  local function first_waiters()
+    if pool.order ~= 'fair' then return call('ZRANGE', K.queue, '0', limit - 1) end
+    local keys = {}
+    for _, class in ipairs({ '0', '1', '2' }) do
+      if #keys < limit then add_in_rotation(keys, class) end
+    end
+    return keys
+  end
+
+  local summary = {
+    held = pool.held, waiting = pool.waiting, paused = settings.paused, flags_differ = #pool.flags > 1, source = {},
+    recovering = pool.pause ~= nil and not pool.pause.dormant or pool.rebuild_cursor ~= nil,
+  }
+  for _, name in ipairs({ 'cap', 'order', 'per', 'user_cap' }) do
+    summary[name], summary.source[name] = settings[name], source(pool.stored[name])
+  end
   add('pool', cjson.encode(summary))
 
-  local models, models_waited_for = {}, 0
-  for model in pairs(settings.models) do models[model] = { held = 0, waiting = 0 } end
-  for model, use in pairs(pool.models) do models[model] = use end
-  for model, use in pairs(models) do
-    add('model', model, settings.models[model] or 0, pool.stored.models[model] and 1 or 0, use.held, use.waiting)
-    models_waited_for = models_waited_for + (use.waiting > 0 and 1 or 0)
+  local models = {}
+  for _, by_model in ipairs({ settings.models, pool.models }) do
+    for name in pairs(by_model) do models[name] = name ~= '' and name ~= OTHER_MODELS or nil end
+  end
+  for name in pairs(models) do
+    local use, cap = pool.models[name] or {}, settings.models[name]
+    add('model', cjson.encode({ name = name, held = use.held, waiting = use.waiting, cap = cap, source = cap and source(pool.stored.models[name]) }))
   end
   if limit == 0 then return table.concat(rows, '\n') end
 
   for _, member in ipairs(call('ZRANGE', K.holders, '0', limit - 1)) do
-    add('holder', describe(load(string.match(member, '[^\t]*$'))))
+    local t = load(string.match(member, '[^\t]*$'))
+    add('holder', t.priority or '', describe(t))
   end
-  local listed = {}
-  local function add_waiters(members)
-    for i, member in ipairs(members) do
-      local t = load((read_sort_key(member)))
-      if not listed[t] then
-        add('waiter', pool.order == 'fair' and position(t) or i, (why_waiting(t)), describe(t))
-        listed[t] = true
-      end
-    end
-  end
-  add_waiters(call('ZRANGE', K.queue, '0', limit - 1))
-  if pool.order == 'fair' and pool.waiting > limit then -- a head may be next though it came last
-    for model in pairs(pool.models) do add_waiters(starting_with(K.ready, model, math.ceil(limit / models_waited_for))) end
+  for _, key in ipairs(first_waiters()) do
+    local t = load((read_sort_key(key)))
+    add('waiter', why_waiting(t), t.priority or '', describe(t))
   end
   for _, row in ipairs(call('LRANGE', K.recent, '0', limit - 1)) do add('recent', row) end
   return table.concat(rows, '\n')

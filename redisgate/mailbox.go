@@ -1,9 +1,6 @@
 package redisgate
 
 import (
-	"maps"
-	"slices"
-
 	"capsvc/wire"
 )
 
@@ -13,8 +10,15 @@ type mailbox struct {
 	wake  chan struct{}
 }
 
+// Whether a message may open a pool when there are MaxPools, and all of them are in use.
+// Only new work can be refused: what is running or stored already must be served.
+const (
+	withinLimit = false
+	pastLimit   = true
+)
+
 // send has a pool's goroutine call message, and starts that goroutine if need be.
-func (g *Gate) send(name string, message func(*pool)) error {
+func (g *Gate) send(name string, mayPassLimit bool, message func(*pool)) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.ctx.Err() != nil {
@@ -22,14 +26,12 @@ func (g *Gate) send(name string, message func(*pool)) error {
 	}
 	p := g.pools[name]
 	if p == nil {
-		if len(g.pools) >= g.cfg.MaxPools {
-			return wire.Errorf(wire.Limit, "there are %d pools, the limit; use one of them, or raise --max-pools", len(g.pools))
+		if !g.makeRoom() && !mayPassLimit {
+			return wire.Errorf(wire.Limit, "%d pools are in use, the limit; use one of them, or raise --max-pools", len(g.pools))
 		}
-		p = g.newPool(name)
-		g.pools[name] = p
-		g.tasks.Go(p.serve)
+		p = g.openPool(name)
 	}
-	p.inbox = append(p.inbox, message)
+	p.inbox, p.shared.unused = append(p.inbox, message), false
 	p.wakeUp()
 	return nil
 }
@@ -41,21 +43,14 @@ func (m *mailbox) wakeUp() {
 	}
 }
 
-func (p *pool) readInbox() {
+// readInbox acts on the messages, and says whether more can come.
+func (p *pool) readInbox() (open bool) {
 	p.gate.mu.Lock()
 	inbox := p.inbox
-	p.inbox = nil
+	p.inbox, open = nil, p.gate.pools[p.name] == p && p.gate.ctx.Err() == nil
 	p.gate.mu.Unlock()
 	for _, message := range inbox {
 		message(p)
 	}
-}
-
-// watch makes sure that a pool is swept and listed.
-func (g *Gate) watch(name string) { _ = g.send(name, func(*pool) {}) }
-
-func (g *Gate) poolNames() []string {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return slices.Collect(maps.Keys(g.pools))
+	return open
 }

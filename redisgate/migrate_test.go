@@ -29,13 +29,6 @@ func (r *clockedPool) restoreRelease(file string, stoppedAt int64) {
 	r.now = stoppedAt + 1
 }
 
-func ids(entries []wire.Entry) (ids []string) {
-	for _, e := range entries {
-		ids = append(ids, e.ID)
-	}
-	return ids
-}
-
 // The file is what the binary of release 0.1.0 (commit 3a22b79) left in Redis.
 func TestWhatTheFirstReleaseStoredOpensWhole(t *testing.T) {
 	eachClockedPool(t, func(t *testing.T, r *clockedPool) {
@@ -70,14 +63,7 @@ func TestWhatTheFirstReleaseStoredOpensWhole(t *testing.T) {
 			r.acquire("a1", "a")
 		}
 		r.execute(setCall(wire.Settings{Paused: wire.To(false), Cap: wire.To(1)}))
-		var served []string
-		for holders := p.Holders; len(holders) > 0; holders = r.list().Holders {
-			var releases []*call
-			for _, id := range ids(holders) {
-				served, releases = append(served, id), append(releases, releaseCall(id))
-			}
-			r.execute(releases...)
-		}
+		served := r.serveAll()
 		// e was never served, and c was served before a.
 		if want := []string{"e1", "c1", "a1", "c2", "a2"}; !slices.Equal(served[4:], want) {
 			t.Errorf("served %v, want %v", served[4:], want)
@@ -89,7 +75,7 @@ func TestLaterFormatIsRefusedAndLeftAlone(t *testing.T) {
 	eachClockedPool(t, func(t *testing.T, r *clockedPool) {
 		const record = `{"format":999}`
 		r.redis.Set(t.Context(), r.key("record"), record, 0)
-		_, err := r.try(releaseCall("a"))
+		_, err := r.try(release("a"))
 		if err == nil || !strings.Contains(err.Error(), "upgrade capsvc") || r.redis.Get(t.Context(), r.key("record")).Val() != record {
 			t.Errorf("err = %v", err)
 		}
@@ -132,7 +118,7 @@ func TestFormatOneOpens(t *testing.T) {
 		if b, c := r.acquire("b", "u"), r.acquire("c", "u"); b.State != wire.Held || c.Reason != wire.Evicted {
 			t.Errorf("b = %+v, c = %+v", b, c)
 		}
-		r.execute(releaseCall("a"), releaseCall("b"))
+		r.execute(release("a"), release("b"))
 		if keys := r.keysInUse(); !slices.Equal(keys, []string{"record", "markers", "served", "recent"}) {
 			t.Errorf("keys = %v", keys)
 		}

@@ -18,6 +18,7 @@ type poll struct {
 	parksWhile string
 	deadline   time.Time
 	timer      *time.Timer // set once it has parked
+	hungUp     bool
 	status     wire.Status
 }
 
@@ -34,18 +35,20 @@ func (pl *poll) appendArgs(args []any) []any {
 	if t.Place != 0 {
 		place = fmt.Sprintf("%016d", t.Place)
 	}
-	return append(args, 9, t.ID, pl.caller, pl.owner, mode, place, t.UserCap, t.User, t.Model, t.Label)
+	return append(args, 11, t.ID, pl.caller, pl.owner, mode, place, t.UserCap, t.User, t.Model, t.Label, t.Priority, t.Within)
 }
 
 // answerPoll ends a poll with the script's answer, or leaves it parked.
-func (p *pool) answerPoll(c *call, text string) {
-	answer, err := parseTicketAnswer(text)
+func (p *pool) answerPoll(c *call, text, per string) {
+	pl := c.poll
+	answer, err := parseTicketAnswer(text, pl.ticket.Model)
 	if err != nil {
 		p.end(c, err)
 		return
 	}
-	pl := c.poll
-	pl.status, pl.ticket.Place = answer.Status, answer.Place
+	if pl.status, pl.ticket.Place = answer.Status, answer.Place; answer.State == wire.Held || answer.State == wire.Waiting {
+		pl.status.Per = per
+	}
 	left := time.Until(pl.deadline)
 	if p.gate.draining.Load() {
 		left = 0
@@ -56,7 +59,7 @@ func (p *pool) answerPoll(c *call, text string) {
 	} else if !pl.isParked() {
 		p.parked[pl.ticket.ID] = append(p.parked[pl.ticket.ID], c)
 		p.gate.parked.Add(1)
-		pl.timer = time.AfterFunc(left, func() { _ = p.gate.send(p.name, c.enqueue) })
+		pl.timer = time.AfterFunc(left, func() { _ = p.gate.send(p.name, pastLimit, c.enqueue) })
 	}
 }
 
@@ -70,11 +73,11 @@ func (p *pool) unpark(c *call) {
 }
 
 // notifyParked passes one of this replica's own events to the calls parked on that ticket.
-func (p *pool) notifyParked(e event) {
+func (p *pool) notifyParked(e event, per string) {
 	for _, c := range slices.Clone(p.parked[e.id]) {
 		switch pl := c.poll; {
 		case e.kind == Granted && pl.parksWhile == wire.Waiting:
-			pl.status = wire.Status{State: wire.Held, Place: pl.ticket.Place}
+			pl.status = wire.Status{State: wire.Held, Place: pl.ticket.Place, Per: per}
 			p.end(c, nil)
 		case e.kind == wire.Released || e.kind == wire.Cancelled || e.kind == wire.Evicted:
 			pl.status = finished(e.kind)
@@ -94,7 +97,7 @@ func (p *pool) hangUp(c *call) {
 	if c.poll.isParked() {
 		p.end(c, context.Canceled)
 	}
-	c.poll.parksWhile = ""
+	c.poll.parksWhile, c.poll.hungUp = "", true
 	if !p.gate.draining.Load() {
 		(&call{op: "cut", args: []any{c.poll.ticket.ID, c.poll.caller}}).enqueue(p)
 	}

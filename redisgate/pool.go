@@ -8,41 +8,28 @@ const (
 )
 
 // A pool is the goroutine that executes the script for one pool's calls, and sweeps when
-// there are none. Others reach it only through its mailbox, so the rest needs no lock.
+// there are none. Others reach only its mailbox and what is shared, so the rest needs no lock.
 type pool struct {
 	gate   *Gate
 	name   string
 	target target
 	mailbox
+	shared shared
 
 	queue    []*call
 	parked   map[string][]*call // by ticket id
 	sweepDue bool               // an execution is wanted even with no call
 	activity string
+	indexed  bool           // whether it has been added to the index
+	stored   storedSettings // the latest that it has seen, in case Redis loses them
 	revisions
 }
 
-func (g *Gate) newPool(name string) *pool {
-	return &pool{
-		gate: g, name: name, target: g.target(name), mailbox: mailbox{wake: make(chan struct{}, 1)},
-		parked: map[string][]*call{}, sweepDue: true,
-	}
-}
-
 func (p *pool) serve() {
-	g := p.gate
-	g.cfg.Observer.Opened(p.name)
-	g.addToIndex(g.ctx, p.name)
 	interval := busySweep
 	sweep := time.NewTicker(interval)
 	defer sweep.Stop()
-	for {
-		p.readInbox()
-		if g.ctx.Err() != nil {
-			p.readInbox() // nothing is sent after Close, so this is the last of it
-			p.failAll(errClosed)
-			return
-		}
+	for p.readInbox() {
 		if p.sweepDue || len(p.queue) > 0 {
 			p.executeBatch()
 			select {
@@ -52,9 +39,7 @@ func (p *pool) serve() {
 			}
 			continue
 		}
-		if p.activity == retired && g.retire(p) {
-			return
-		}
+		p.noteIfUnused()
 		if wanted := p.sweepInterval(); wanted != interval {
 			interval = wanted
 			sweep.Reset(interval)
@@ -66,6 +51,12 @@ func (p *pool) serve() {
 			p.sweepDue = true
 		}
 	}
+	if p.gate.ctx.Err() == nil {
+		p.retire()
+		return
+	}
+	p.gate.state.noteStop(p.name, p.activity == idle || p.activity == retired)
+	p.failAll(errClosed)
 }
 
 func (p *pool) sweepInterval() time.Duration {
@@ -73,4 +64,13 @@ func (p *pool) sweepInterval() time.Duration {
 		return busySweep
 	}
 	return idleSweep
+}
+
+// retire removes from Redis what a dropped pool no longer needs, unless another replica has just used it.
+func (p *pool) retire() {
+	g := p.gate
+	if r, err := g.execute(p.target, execution{stored: p.stored, batch: []*call{{op: "retire"}}}); err == nil && r.activity == retired {
+		g.removeFromIndex(p.name)
+		g.state.noteStop(p.name, true)
+	}
 }

@@ -27,11 +27,11 @@ func TestRandomCallsAgreeWithAPlainModel(t *testing.T) {
 func compareWithModel(t *testing.T, address string, seed uint64) {
 	cfg := DefaultConfig()
 	cfg.Lease, cfg.Grace, cfg.Recovery = 8*time.Second, 300*time.Millisecond, 200*time.Millisecond
-	cfg.Defaults.Order = wire.To([]string{wire.FIFO, wire.Fair}[seed%2])
+	cfg.Defaults.Per = wire.To([]string{wire.PerSubagent, wire.PerRequest}[seed%2])
 	r := newClockedPool(t, address, fmt.Sprint(seed), cfg)
 	r.execute()
 	m := &model{
-		cfg: cfg, now: r.now, pausedUntil: r.now + 200, cap: *cfg.Defaults.Cap.Value, order: *cfg.Defaults.Order.Value,
+		cfg: cfg, now: r.now, pauseLeft: 200, heardSince: r.now, cap: *cfg.Defaults.Cap.Value, per: *cfg.Defaults.Per.Value,
 		markers: map[string]modelMarker{}, served: map[string]int{}, modelCaps: map[string]int{},
 	}
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), model: m, places: []int64{1}}
@@ -41,7 +41,7 @@ func compareWithModel(t *testing.T, address string, seed uint64) {
 		case 0:
 			elapsed = 1001 + g.Int64N(5000)
 		case 1:
-			lostKey = r.redis.Del(t.Context(), r.key(pick(g, "holders", "queue", "lanes", "ready", "users"))).Val() == 1
+			lostKey = r.redis.Del(t.Context(), r.key(pick(g, "holders", "queue", "lanes", "ready", "rotation", "users"))).Val() == 1
 		}
 		r.now += elapsed
 		m.advance(elapsed, lostKey)
@@ -56,9 +56,7 @@ func compareWithModel(t *testing.T, address string, seed uint64) {
 			if got.Place != 0 {
 				m.find(id).Place, g.places = got.Place, append(g.places, got.Place)
 			}
-			if got.Place, got.Cap, got.Held = 0, 0, 0; m.order == wire.Fair {
-				got.Position = 0
-			}
+			got.Place, got.Cap, got.Held, got.Why = 0, 0, 0, ""
 			if want := m.status(id); got != want {
 				t.Fatalf("step %d: %s of %s = %+v, want %+v", step, calls[i].op, id, got, want)
 			}
@@ -91,21 +89,19 @@ func summarize(p wire.Pool) summary {
 		s.States[e.ID] = wire.Held
 	}
 	for _, e := range p.Queue {
-		if s.States[e.ID] = e.Reason; p.Order == wire.FIFO {
-			s.Queue = append(s.Queue, e.ID)
-		}
+		s.States[e.ID], s.Queue = e.Reason, append(s.Queue, e.ID)
 	}
 	return s
 }
 
 func (m *model) summary() summary {
-	p := wire.Pool{Order: m.order}
+	var p wire.Pool
 	for _, t := range m.tickets {
-		if t.held {
+		if t.held && t.lender == nil {
 			p.Holders = append(p.Holders, wire.Entry{ID: t.ID})
 		}
 	}
-	for _, t := range m.queue() {
+	for _, t := range m.listed() {
 		p.Queue = append(p.Queue, wire.Entry{ID: t.ID, Reason: m.obstacle(t)})
 	}
 	p.Held, p.Waiting = len(p.Holders), len(p.Queue)
@@ -148,7 +144,14 @@ func (g *generator) call() *call {
 			id = fmt.Sprint("t", g.ids)
 		}
 		op := pick(g, "acquire", "acquire", "acquire", "acquire", "acquire", "acquire", "acquire", "renew")
-		t := wire.Ticket{ID: id, User: g.user(), Model: g.modelName(), UserCap: 1 + g.IntN(3), Place: pick(g, 0, 0, pick(g, g.places...))}
+		t := wire.Ticket{ID: id, User: g.user(), Model: g.modelName(), UserCap: pick(g, 0, 0, 1, 2, 3), Place: pick(g, 0, 0, pick(g, g.places...))}
+		t.Priority = pick(g, "", "", wire.High, wire.Low)
+		if g.IntN(5) == 0 {
+			t.Within = "unknown"
+			if holder := m.first(func(t *modelTicket) bool { return t.held && g.IntN(2) == 0 }); holder != nil {
+				t.Within = holder.ID
+			}
+		}
 		m.register(t, caller, op == "renew")
 		return pollCall(op, caller, t)
 	case n < 65:
@@ -166,28 +169,37 @@ func (g *generator) call() *call {
 			id = m.tickets[holder].ID
 		}
 		m.release(id)
-		return &call{op: "release", args: []any{id, ""}}
+		return release(id)
 	}
 }
 
 func (g *generator) set() *call {
 	m := g.model
 	m.cap, m.paused = 1+g.IntN(6), g.IntN(8) == 0
-	patch := wire.Settings{Cap: wire.To(m.cap), Paused: wire.To(m.paused)}
-	if g.IntN(3) == 0 {
+	changes := wire.Settings{Cap: wire.To(m.cap), Paused: wire.To(m.paused)}
+	switch g.IntN(8) {
+	case 0, 1:
 		m.order = pick(g, wire.FIFO, wire.Fair)
-		patch.Order = wire.To(m.order)
+		changes.Order = wire.To(m.order)
+	case 2:
+		m.order, m.userCap, changes.Order.Given, changes.UserCap.Given = "", 0, true, true
+	case 3:
+		m.per = pick(g, wire.PerSubagent, wire.PerRequest)
+		changes.Per = wire.To(m.per)
+	case 4:
+		m.userCap = 1 + g.IntN(3)
+		changes.UserCap = wire.To(m.userCap)
 	}
 	switch name, limit := pick(g, "1", "m/x"), 1+g.IntN(2); g.IntN(4) {
 	case 0:
 		clear(m.modelCaps)
-		patch.Models.Given = true
+		changes.Models.Given = true
 	case 1:
 		delete(m.modelCaps, name)
-		patch.Models = wire.To(map[string]*int{name: nil})
+		changes.Models = wire.To(map[string]*int{name: nil})
 	default:
 		m.modelCaps[name] = limit
-		patch.Models = wire.To(map[string]*int{name: &limit})
+		changes.Models = wire.To(map[string]*int{name: &limit})
 	}
-	return setCall(patch)
+	return setCall(changes)
 }

@@ -25,7 +25,7 @@ func (c *Config) refusal(answer string) error {
 	case "user_tickets":
 		return wire.Errorf(wire.Limit, "this user has the limit of %d tickets in the pool; wait for some to finish, or raise --max-user-tickets", c.MaxUserTickets)
 	case "models":
-		return wire.Errorf(wire.Limit, "a pool takes at most 100 models in use, and 100 stored model caps; use fewer, or split the pool")
+		return wire.Errorf(wire.Limit, "a pool stores at most 100 model caps; set some back to default, or split the pool")
 	}
 	return fmt.Errorf("%w: the unknown refusal %q", errUnexpectedReply, why)
 }

@@ -35,19 +35,22 @@ type reply struct {
 	changed  bool
 	now      int64 // microseconds
 	activity string
+	per      string
 	events   []event
+	stored   storedSettings // if they are not those that the script was given
 	answers  []string
 }
 
 func parseReply(rows []string, calls int) (reply, error) {
-	if len(rows) != 2+calls {
+	if len(rows) != 3+calls {
 		return reply{}, fmt.Errorf("%w: %d rows for %d calls", errUnexpectedReply, len(rows), calls)
 	}
 	header := newRow(rows[0])
 	r := reply{
 		version: header.version(), changed: header.flag(), now: header.int64(),
-		activity: header.oneOf(behind, busy, idle, retired), answers: rows[2:],
+		activity: header.oneOf(behind, busy, idle, retired), per: header.oneOf(wire.PerSubagent, wire.PerRequest), answers: rows[3:],
 	}
+	r.stored.stamp, r.stored.json, _ = strings.Cut(rows[2], "\t")
 	var err error
 	r.events, err = parseEvents(rows[1])
 	return r, errors.Join(header.end(), err)
@@ -86,7 +89,7 @@ type ticketAnswer struct {
 	unexplained bool
 }
 
-func parseTicketAnswer(text string) (a ticketAnswer, err error) {
+func parseTicketAnswer(text, model string) (a ticketAnswer, err error) {
 	r := newRow(text)
 	switch r.oneOf("held", "parked", "waiting", "finished") {
 	case "held":
@@ -95,15 +98,13 @@ func parseTicketAnswer(text string) (a ticketAnswer, err error) {
 	case "parked":
 		a.Status, a.unexplained = wire.Status{State: wire.Waiting, Place: r.int64()}, true
 	case "waiting":
-		a.Status = wire.Status{State: wire.Waiting, Place: r.int64(), Position: r.int(), Reason: r.waitReason(), Cap: r.int(), Held: r.int()}
+		a.Status = wire.Status{State: wire.Waiting, Place: r.int64(), Position: r.int()}
+		o := r.obstacle()
+		a.Reason, a.Cap, a.Held, a.Why = o.reason, o.cap, o.held, o.explain(model)
 	case "finished":
 		a.Status = finished(r.oneOf(wire.Released, wire.Cancelled, wire.Evicted))
 	}
 	return a, r.end()
-}
-
-func (r *row) waitReason() string {
-	return r.oneOf(wire.PoolFull, wire.ModelFull, wire.UserCap, wire.Paused, wire.Recovering)
 }
 
 func finished(reason string) wire.Status {

@@ -6,10 +6,10 @@ import (
 )
 
 func TestAReplyThatIsNotUnderstoodIsAnError(t *testing.T) {
-	const header = "1\t2\t0\t3\tidle"
-	reply := func(calls int, rows ...string) error { _, err := parseReply(rows, calls); return err }
-	answer := func(text string) error { _, err := parseTicketAnswer(text); return err }
-	_, listing := parseListing("p", "guest\tx", 0, 0)
+	const header = "1\t2\t0\t3\tidle\tsubagent"
+	reply := func(calls int, rows ...string) error { _, err := parseReply(append(rows, ""), calls); return err }
+	answer := func(text string) error { _, err := parseTicketAnswer(text, ""); return err }
+	_, listing := parseListing("p", "guest\tx", 0)
 	if err := errors.Join(reply(0, header, "granted\ta\t1"), answer("held\t1\t0\t0")); err != nil {
 		t.Fatal(err)
 	}

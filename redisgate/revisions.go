@@ -43,6 +43,11 @@ func (p *pool) followReply(r reply) {
 	p.latest = r.revision
 }
 
+// seen is the latest version that this replica knows the pool to have had.
+func (r *revisions) seen() version {
+	return version{epoch: r.applied.epoch, revision: max(r.applied.revision, r.latest)}
+}
+
 // checkForMissedMessage notices a message that a whole sweep interval has not brought.
 func (p *pool) checkForMissedMessage() {
 	if p.applied.revision < p.overdue {

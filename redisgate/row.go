@@ -1,6 +1,7 @@
 package redisgate
 
 import (
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -48,6 +49,12 @@ func (r *row) number(text string) int64 {
 		r.fail("a field that is no number")
 	}
 	return n
+}
+
+func (r *row) json(into any) {
+	if err := json.Unmarshal([]byte(r.text()), into); err != nil {
+		r.fail(err.Error())
+	}
 }
 
 func (r *row) flag() bool { return r.oneOf("0", "1") == "1" }

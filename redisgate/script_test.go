@@ -3,7 +3,6 @@ package redisgate
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +14,7 @@ import (
 func TestMarkerLastsTenMinutes(t *testing.T) {
 	eachClockedPool(t, func(t *testing.T, r *clockedPool) {
 		r.now += 9 * 60_000
-		r.execute(releaseCall("a"))
+		r.execute(release("a"))
 		r.now += 10*60_000 - 1
 		r.execute()
 		if got := r.acquire("a", "u"); got.State != wire.Ended {
@@ -33,7 +32,7 @@ func TestMarkersAreBoundedInNumber(t *testing.T) {
 		for batch := range 55 {
 			var calls []*call
 			for i := range 1000 {
-				calls = append(calls, releaseCall(fmt.Sprint(batch, "-", i)))
+				calls = append(calls, release(fmt.Sprint(batch, "-", i)))
 			}
 			r.execute(calls...)
 		}
@@ -47,7 +46,7 @@ func TestMarkersAreBoundedInNumber(t *testing.T) {
 func TestIdlePoolKeepsOnlyItsRecordAndPaysNoPause(t *testing.T) {
 	eachClockedPool(t, func(t *testing.T, r *clockedPool) {
 		r.acquire("a", "u")
-		r.execute(releaseCall("a"))
+		r.execute(release("a"))
 		var last reply
 		for range 7 {
 			r.now += 10 * 60_000
@@ -109,24 +108,6 @@ func TestLongQueueSurvivesLosingAnyKeyButItsTickets(t *testing.T) {
 		r.redis.Del(t.Context(), r.key("tickets"))
 		if p := r.list(); p.Held+p.Waiting != 0 || !p.Recovering {
 			t.Errorf("without tickets: %+v", p)
-		}
-	})
-}
-
-func TestReplicasThatDisagreeKeepTheOldOrderUntilItsLastOneGoes(t *testing.T) {
-	eachClockedPool(t, func(t *testing.T, old *clockedPool) {
-		old.fill(3)
-		fair := *old
-		fair.target.flags = strings.Replace(old.target.flags, wire.FIFO, wire.Fair, 1)
-		for range 5 {
-			old.now += 500
-			old.execute()
-			if fair.now = old.now + 250; fair.list().Order != wire.FIFO {
-				t.Fatal("the order changed while an old replica ran")
-			}
-		}
-		if fair.now += 900; fair.list().Order != wire.Fair {
-			t.Error("the order did not change")
 		}
 	})
 }

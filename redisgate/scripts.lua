@@ -2,40 +2,47 @@
 -- lapses leases, applies the calls in order, makes every grant that the rules allow, and
 -- only then answers. doc.go states the rules. Every call is safe to repeat.
 --
--- Fields are joined by tabs and rows by newlines: Go lets neither into a field. Times that
--- end in _at or _until are Redis's clock in milliseconds. A stamp is that clock in
+-- Fields are joined by tabs and rows by newlines: Go lets no control character into a field.
+-- Times that end in _at are Redis's clock in milliseconds. A stamp is that clock in
 -- microseconds, as 16 digits, and is unique within the pool. It stays a string, because
 -- `..` and cjson would round it to 14 digits.
 --
--- ARGUMENTS
---   ARGV[1]    JSON: what the replica's flags say for this pool (scriptFlags in keys.go)
---   ARGV[2..]  for each call: its name, its number of arguments, its arguments
+-- ARGUMENTS (script.go writes them)
+--   1   JSON: the replica's flags for this pool (scriptFlags)
+--   2   JSON: the settings that those flags give (flagSettings)
+--   3   1 if a client is being heard from: an acquire or renew has come, or one is parked
+--   4   Redis's replication id, if scripts may not ask for it
+--   5 6 the latest epoch and revision that the replica has seen
+--   7 8 the latest stored settings that it has seen: their stamp, and their JSON
+--   9…  for each call: its name, its number of arguments, its arguments
 --
 -- REPLY (reply.go reads it)
---   1  the header: epoch, revision, changed (0 or 1), now in microseconds, activity
---        activity is behind (execute again at once), busy, idle or retired
---   2  the events, a row each: kind, id, since
---        granted, adopted                       since is when the ticket arrived
---        released, cancelled, evicted, lapsed   since is when it was granted, or 0
---        cut                                    since is 0
---   3… an answer for each call
---        acquire, renew, release   held, place, over (0 or 1), adopted by this call (0 or 1)
---                                  parked, place
---                                  waiting, place, position, reason, cap, held
---                                  finished, reason
---        evict_id, evict_user      how many ended, whether to call again (0 or 1)
---        set, list                 see listing.lua
---        cut                       nothing
---        any of them               refused, why
+--   1   the header: epoch, revision, changed (0 or 1), now in microseconds, activity, per
+--         activity is behind (execute again at once), busy, idle or retired
+--   2   the events, a row each: kind, id, since
+--         granted, adopted                       since is when the ticket arrived
+--         released, cancelled, evicted, lapsed   since is when it was granted, or 0
+--         cut                                    since is 0
+--   3   the stored settings' stamp and JSON, or nothing if the replica has seen them
+--   4…  an answer for each call
+--         acquire, renew, release   held, place, over (0 or 1), adopted by this call (0 or 1)
+--                                   parked, place
+--                                   waiting, place, position, then what why_waiting gives
+--                                   finished, reason
+--         evict_id, evict_user      how many ended, whether to call again (0 or 1)
+--         set, list                 see listing.lua
+--         cut, retire               nothing
+--         any of them               refused, why
 --
 -- WHAT IS STORED, in format 2. migrate.lua reads the formats before it.
 --   The record, as JSON:
 --     format              of everything below
---     stored              the settings that were changed while running (wire.Settings)
---     order               the order that the indexes were built for
---     order_agreed_at     when a replica last wanted that order
+--     stored, stored_at   the settings that were changed while running, and the stamp of that
+--     flags               [{settings, unseen_ms}]: argument 2 of each live replica, oldest first
+--     order, user_cap     the settings that the indexes were built for
 --     held, waiting       counts of tickets
 --     models              model -> {held, waiting}, for the models that have tickets
+--     offers              id -> true, for holders that may have a waiter to lend their slot to
 --     stamp               the latest stamp
 --     epoch               a stamp, renewed whenever the pool may have forgotten something
 --     revision            counts the executions that changed a listing
@@ -43,22 +50,34 @@
 --     swept_at            when the latest execution of any kind was
 --     replication_id      Redis's, at that time
 --     live_keys           how many of the keys from tickets to users existed then
---     pause_until         the end of the recovery pause, while there is one
+--     heard_at            when a client was last heard from
+--     heard_since         when the last silence before that ended
+--     pause               the recovery pause, while there is one; see start_pause
 --     build               a stamp that names the present set of indexes
 --     rebuild_cursor      where HSCAN has got to, while the indexes are incomplete
 --     next_lapse_at       no lease ends before this
 --     marker_count        markers in the newer generation
 --     markers_rotated_at  when that generation began
 --   A ticket: state, build, place, arrived, granted, user cap, caller, user, model, label
---     state    waiting, held, or adopted (held, and not yet seen to fit under the caps)
---     build    the set of indexes that has this ticket
+--     state     waiting, held, adopted (held, and not yet seen to fit under the caps),
+--               or borrowing (it uses another ticket's slot)
+--     build     the set of indexes that has this ticket
 --     place, arrived, granted   stamps; granted is empty for a waiter
---     caller   names the latest call for it, or is empty once that call has hung up
---     Any number of fields of the form name=value may follow. See OPTIONAL_FIELDS.
---   A sort key: place and arrived with nothing between them, user cap, id
---   A user, as JSON: [held, waiting, stamp of the last grant, {model: sort key of the head}]
+--     user cap  the ticket's own, or 0 to follow the pool's
+--     caller    names the latest call for it, or is empty once that call has hung up
+--   and then, each as name=value and only if it is set (so a new one needs no migration):
+--     priority  high or low
+--     within    the id of the ticket whose slot it may borrow
+--     lender, borrower   the ids of the tickets that it borrows from, and lends to
+--     own_model a borrower's model is not its lender's, and so counts for itself
+--     overflow  the pool had its limit of models, so this ticket counts under OTHER_MODELS
+--   A sort key: class, place and arrived with nothing between them, user cap, id
+--     class     the priority as a digit: 0 high, 1 normal, 2 low
+--   A user, as JSON: [held, waiting, stamp of the last grant, {subqueue: head}, {subqueue: size}]
 --
--- A subqueue is one user's waiters for one model, and its head is the first of them.
+-- A subqueue is those of one user's waiters that go strictly in order, and its head is the
+-- sort key of the first. Its name is a class, c or p (the user cap is the ticket's own, or
+-- the pool's), and a model.
 --
 -- Redis defines every function afresh on each execution, at a cost that grows with the
 -- top-level names it uses. So the keys share one table and the bounds another, and what
@@ -69,20 +88,26 @@ local K = {
   record = KEYS[1],       -- string
   tickets = KEYS[2],      -- hash: id -> ticket
   leases = KEYS[3],       -- sorted set: id, scored by when its lease lapses
-  -- The indexes, which a rebuild derives from the tickets. The sets are ordered by member.
-  holders = KEYS[4],      -- sorted set: user, id
+  -- The indexes, which a rebuild derives from the tickets. All sets but holders are ordered by member.
+  holders = KEYS[4],      -- sorted set: user, id, scored by the stamp of the grant
   queue = KEYS[5],        -- sorted set: each waiter's sort key
-  subqueues = KEYS[6],    -- sorted set: user, model, sort key
-  ready = KEYS[7],        -- sorted set: model, then rank and sort key, of each head that its user cap allows
-  users = KEYS[8],        -- hash: name -> user
+  subqueues = KEYS[6],    -- sorted set: user, subqueue, sort key; or BORROWERS and within, sort key
+  ready = KEYS[7],        -- sorted set: model, then class, rank and head, for each head that its user cap allows
+  rotation = KEYS[8],     -- sorted set, under fair: class, then rank and first sort key, size, user
+  users = KEYS[9],        -- hash: name -> user
   -- Bounded history.
-  markers = KEYS[9],      -- hash: id -> reason, when
-  old_markers = KEYS[10], -- hash: the generation before
-  served = KEYS[11],      -- sorted set: user, scored by the stamp of their last grant under fair
-  recent = KEYS[12],      -- list, newest first: reason, when, and the ticket as describe() gives it
+  markers = KEYS[10],     -- hash: id -> reason, when
+  old_markers = KEYS[11], -- hash: the generation before
+  served = KEYS[12],      -- sorted set: user, scored by the stamp of their last grant under fair
+  recent = KEYS[13],      -- list, newest first: reason, when, and the ticket as describe() gives it
 }
 local FORMAT = 2
-local KEEP = { markers = 25000, markers_ms = 600000, served = 10000, recent = 20, models = 100, idle_ms = 3600000, unswept_ms = 1000 }
+local KEEP = {
+  markers = 25000, markers_ms = 600000, served = 10000, recent = 20, models = 100,
+  idle_ms = 3600000, retired_s = 2592000, flags_ms = 10000, silence_ms = 750,
+}
+-- Names that no model and no user can have.
+local OTHER_MODELS, BORROWERS = '\1', '\2'
 
 local call = redis.call
 local flags = cjson.decode(ARGV[1])
@@ -91,9 +116,18 @@ local now_us = tonumber(clock[1]) * 1000000 + tonumber(clock[2])
 local now = math.floor(now_us / 1000)
 local now_text, lease_end = string.format('%d', now), string.format('%d', now + flags.lease)
 
+local replication_id = ARGV[4]
+if replication_id == '' and not flags.embedded then
+  local info = redis.pcall('INFO', 'replication')
+  if type(info) ~= 'string' then return redis.error_reply('NOINFO scripts may not call INFO here') end
+  replication_id = string.match(info, '^master_replid:(%x+)', (string.find(info, 'master_replid:', 1, true))) or 'none'
+end
+
 local record = call('GET', K.record)
-local pool = record and cjson.decode(record)
-  or { format = FORMAT, stored = { models = {} }, stamp = '0', revision = 0, marker_count = 0, markers_rotated_at = now, changed_at = now }
+local pool = record and cjson.decode(record) or {
+  format = FORMAT, stored = { models = {} }, stored_at = '0', flags = {}, stamp = '0', epoch = '0', revision = 0,
+  changed_at = now, swept_at = now, heard_at = 0, heard_since = 0, marker_count = 0, markers_rotated_at = now,
+}
 local migrated = pool.format ~= FORMAT
 if migrated then
   -- include migrate.lua
@@ -135,46 +169,103 @@ local function size(map)
   return n
 end
 
-local function busy() return pool.held + pool.waiting > 0 or pool.pause_until end
-
 --------------------------------------------------------------------------- settings
 
--- Lays one set of settings over another. False removes a setting, or a model's cap.
-local function overlay(settings, changes)
+local settings                -- those in force
+local settings_changed = false -- by this execution
+
+-- Lays changes over settings. The value 'default' removes a setting, or a model's cap.
+local function overlay(base, changes)
+  base.models = changes.models ~= 'default' and base.models or {}
   for name, value in pairs(changes) do
-    if name ~= 'models' then settings[name] = value or nil end
+    if type(value) == 'table' then
+      for model, cap in pairs(value) do base.models[model] = cap ~= 'default' and cap or nil end
+    elseif name ~= 'models' then
+      base[name] = value
+      if value == 'default' then base[name] = nil end
+    end
   end
-  if changes.models == false then settings.models = {} end
-  for model, cap in pairs(changes.models or {}) do settings.models[model] = cap or nil end
-  return settings
+  return base
 end
 
--- The settings in force: those that are stored, over the flags.
-local settings
-local function merge_settings() settings = overlay(overlay({ models = {} }, flags.settings), pool.stored) end
+-- Of two limits, either of which may be missing.
+local function lower(a, b) return a and b and math.min(a, b) or a or b end
 
-local function has_stored_settings() return size(pool.stored) > 1 or next(pool.stored.models) end
+-- Stored settings win over flags. Where live replicas' flags disagree, the lower limit
+-- holds, and for a setting that is no limit, the flags that came first.
+local function merge_settings()
+  settings = nil
+  for _, replica in ipairs(pool.flags) do
+    local its = overlay(cjson.decode(replica.settings), pool.stored)
+    its.order = its.order or its.per == 'request' and 'fair' or 'fifo'
+    its.user_cap = lower(its.user_cap or its.per == 'subagent' and its.subagent_user_cap or nil, its.max_user_cap)
+    if settings then
+      settings.cap, settings.user_cap = lower(settings.cap, its.cap), lower(settings.user_cap, its.user_cap)
+      for model, cap in pairs(its.models) do settings.models[model] = lower(settings.models[model], cap) end
+    end
+    settings = settings or its
+  end
+end
+
+-- Notes that this replica is live, and forgets the flags of those that have gone. Time in
+-- which nobody swept hardly counts: Redis may have been away from all of them.
+local function note_live_flags()
+  if #pool.flags == 1 and pool.flags[1].settings == ARGV[2] then return end
+  local live, known = {}, false
+  for _, replica in ipairs(pool.flags) do
+    local own = replica.settings == ARGV[2]
+    replica.unseen_ms, known = own and 0 or replica.unseen_ms + math.min(math.abs(now - pool.swept_at), 1000), known or own
+    if replica.unseen_ms <= KEEP.flags_ms then live[#live + 1] = replica end
+  end
+  settings_changed = not known or #live < #pool.flags
+  if not known then live[#live + 1] = { settings = ARGV[2], unseen_ms = 0 } end
+  pool.flags = live
+end
+
+-- A replica that has seen later settings than Redis has saw them before Redis lost them.
+local function restore_settings()
+  if ARGV[7] == pool.stored_at or tonumber(ARGV[7]) < tonumber(pool.stored_at) then return end
+  pool.stored, pool.stored_at, settings_changed = overlay({}, cjson.decode(ARGV[8])), ARGV[7], true
+  last_stamp = math.max(last_stamp, tonumber(ARGV[7]))
+end
 
 ------------------------------------------------------------------------------ users
 
-local function sort_key(t) return t.place .. t.arrived .. '\t' .. t.user_cap .. '\t' .. t.id end
+local CLASS = { high = '0', low = '2' }
 
--- Gives the id and the user cap. It also reads a member that ends with a sort key.
+local function sort_key(t) return (CLASS[t.priority] or '1') .. t.place .. t.arrived .. '\t' .. t.user_cap .. '\t' .. t.id end
+
+-- Gives the id, and the user cap that applies. It also reads a member that ends with a sort key.
 local function read_sort_key(key)
   local user_cap, id = string.match(key, '\t(%d+)\t([^\t]*)$')
-  return id, tonumber(user_cap)
+  return id, user_cap ~= '0' and tonumber(user_cap) or pool.user_cap or math.huge
 end
+
+local function counted_model(t) return t.overflow and OTHER_MODELS or t.model end
+
+local function subqueue_of(t) return (CLASS[t.priority] or '1') .. (t.user_cap == '0' and 'p' or 'c') .. counted_model(t) end
 
 local users, unsettled = {}, {}
 
--- The rank goes before a sort key in K.ready, and is all that tells the two orders apart.
-local function rank(user)
-  return pool.order == 'fair' and string.format('%07d', user.held) .. user.served or ''
-end
-
-local function ready_member(user, model, head)
-  local _, user_cap = read_sort_key(head)
-  return user.held < user_cap and model .. '\t' .. rank(user) .. head or nil
+-- Gives what a user should have in K.ready and K.rotation, as member -> key.
+-- The rank is all that tells the two orders apart.
+local function ranked_members(name, user)
+  local members, rank = {}, pool.order == 'fair' and string.format('%07d', user.held) .. user.served or ''
+  for subqueue, head in pairs(user.heads) do
+    local _, user_cap = read_sort_key(head)
+    if user.held < user_cap then members[string.sub(subqueue, 3) .. '\t' .. string.sub(subqueue, 1, 1) .. rank .. head] = K.ready end
+  end
+  if rank == '' then return members end
+  local firsts, sizes = {}, {}
+  for subqueue, head in pairs(user.heads) do
+    local class = string.sub(subqueue, 1, 1)
+    if not firsts[class] or head < firsts[class] then firsts[class] = head end
+    sizes[class] = (sizes[class] or 0) + user.sizes[subqueue]
+  end
+  for class, first in pairs(firsts) do
+    members[class .. '\t' .. rank .. first .. '\t' .. string.format('%d', sizes[class]) .. '\t' .. name] = K.rotation
+  end
+  return members
 end
 
 local function load_user(name)
@@ -183,33 +274,31 @@ local function load_user(name)
   local stored = call('HGET', K.users, name)
   if stored then
     stored = cjson.decode(stored)
-    user = { held = stored[1], waiting = stored[2], served = stored[3], heads = stored[4], ready = {} }
-    for model, head in pairs(user.heads) do user.ready[model] = ready_member(user, model, head) end
+    user = { held = stored[1], waiting = stored[2], served = stored[3], heads = stored[4], sizes = stored[5] }
   else
     local served = pool.order == 'fair' and call('ZSCORE', K.served, name)
-    user = { held = 0, waiting = 0, served = served and string.format('%d', tonumber(served)) or '0000000000000000', heads = {}, ready = {} }
+    user = { held = 0, waiting = 0, served = served and string.format('%d', tonumber(served)) or '0000000000000000', heads = {}, sizes = {} }
   end
-  users[name] = user
+  user.members, users[name] = ranked_members(name, user), user
   return user
 end
 
--- Brings K.ready in line with the users whose tickets changed. A head of false has left.
+-- Brings K.ready and K.rotation in line with the users whose tickets changed.
 local function settle()
   for name, user in pairs(unsettled) do
-    for model, head in pairs(user.heads) do
-      if not head then
-        local first = user.waiting > 0 and starting_with(K.subqueues, name .. '\t' .. model, '1')[1]
-        head = first and string.sub(first, #name + #model + 3) or nil
-        user.heads[model] = head
-      end
-      local old, new = user.ready[model], head and ready_member(user, model, head)
-      if old ~= new then
-        if old then call('ZREM', K.ready, old) end
-        if new then call('ZADD', K.ready, '0', new) end
-        user.ready[model] = new
+    for subqueue, head in pairs(user.heads) do
+      if not head then -- it has left
+        user.heads[subqueue] = string.sub(starting_with(K.subqueues, name .. '\t' .. subqueue, '1')[1], #name + #subqueue + 3)
       end
     end
-    user.changed, unsettled[name] = true, nil
+    local members = ranked_members(name, user)
+    for member, key in pairs(user.members) do
+      if not members[member] then call('ZREM', key, member) end
+    end
+    for member, key in pairs(members) do
+      if not user.members[member] then call('ZADD', key, '0', member) end
+    end
+    user.members, user.changed, unsettled[name] = members, true, nil
   end
 end
 
@@ -218,56 +307,78 @@ local function save_users()
     if user.changed and user.held + user.waiting == 0 then
       call('HDEL', K.users, name)
     elseif user.changed then
-      call('HSET', K.users, name, cjson.encode({ user.held, user.waiting, user.served, user.heads }))
+      call('HSET', K.users, name, cjson.encode({ user.held, user.waiting, user.served, user.heads, user.sizes }))
     end
   end
 end
 
 ---------------------------------------------------------------------------- tickets
 
--- A ticket has these only when they are set, so a new one needs no migration.
-local OPTIONAL_FIELDS = {}
+local OPTIONAL_FIELDS = { 'priority', 'within', 'lender', 'borrower', 'own_model', 'overflow' }
 
 local tickets = {}
 
+local function offer(id)
+  pool.offers = pool.offers or {}
+  pool.offers[id] = true
+end
+
 -- Every count moves here, and only with a ticket entering or leaving the indexes.
-local function count(t, field, step)
-  local user, model = load_user(t.user), pool.models[t.model] or { held = 0, waiting = 0 }
-  pool[field], user[field], model[field] = pool[field] + step, user[field] + step, model[field] + step
-  pool.models[t.model] = model.held + model.waiting > 0 and model or nil
-  unsettled[t.user] = user
+-- Gives the ticket's user, unless it is a borrower, which takes no slot of the pool's.
+local function count(t, step)
+  local field, name = t.state == 'waiting' and 'waiting' or 'held', counted_model(t)
+  if t.state ~= 'borrowing' or t.own_model then
+    local model = pool.models[name] or { held = 0, waiting = 0 }
+    model[field] = model[field] + step
+    pool.models[name] = model.held + model.waiting > 0 and model or nil
+  end
+  if t.state == 'borrowing' then return nil end
+  local user = load_user(t.user)
+  pool[field], user[field], unsettled[t.user] = pool[field] + step, user[field] + step, user
   return user
 end
 
+-- The caller saves the ticket afterwards, since this may change it.
 local function index(t)
+  -- Each model in use costs every grant a look. Those past the limit have no cap, so they can share one.
+  t.overflow = not pool.models[t.model] and not settings.models[t.model] and size(pool.models) >= KEEP.models and '1' or nil
+  local user = count(t, 1)
   if t.state ~= 'waiting' then
-    count(t, 'held', 1)
-    call('ZADD', K.holders, '0', t.user .. '\t' .. t.id)
+    if user then call('ZADD', K.holders, t.granted, t.user .. '\t' .. t.id) end
     return
   end
-  local heads, key = count(t, 'waiting', 1).heads, sort_key(t)
+  local subqueue, key = subqueue_of(t), sort_key(t)
   call('ZADD', K.queue, '0', key)
-  call('ZADD', K.subqueues, '0', t.user .. '\t' .. t.model .. '\t' .. key)
-  local head = heads[t.model]
-  if head == nil or head and key < head then heads[t.model] = key end
+  call('ZADD', K.subqueues, '0', t.user .. '\t' .. subqueue .. '\t' .. key)
+  local head = user.heads[subqueue]
+  if head == nil or head and key < head then user.heads[subqueue] = key end
+  user.sizes[subqueue] = (user.sizes[subqueue] or 0) + 1
+  if t.within then
+    call('ZADD', K.subqueues, '0', BORROWERS .. t.within .. '\t' .. key)
+    offer(t.within)
+  end
 end
 
 local function unindex(t)
+  local user = count(t, -1)
   if t.state ~= 'waiting' then
-    count(t, 'held', -1)
-    call('ZREM', K.holders, t.user .. '\t' .. t.id)
+    if user then call('ZREM', K.holders, t.user .. '\t' .. t.id) end
     return
   end
-  local heads, key = count(t, 'waiting', -1).heads, sort_key(t)
+  local subqueue, key = subqueue_of(t), sort_key(t)
   call('ZREM', K.queue, key)
-  call('ZREM', K.subqueues, t.user .. '\t' .. t.model .. '\t' .. key)
-  if heads[t.model] == key then heads[t.model] = false end
+  call('ZREM', K.subqueues, t.user .. '\t' .. subqueue .. '\t' .. key)
+  if user.heads[subqueue] == key then user.heads[subqueue] = false end
+  user.sizes[subqueue] = user.sizes[subqueue] - 1
+  if user.sizes[subqueue] == 0 then user.heads[subqueue], user.sizes[subqueue] = nil, nil end
+  if t.within then call('ZREM', K.subqueues, BORROWERS .. t.within .. '\t' .. key) end
 end
 
 local function save(t)
   local stored = t.state .. '\t' .. pool.build .. '\t' .. t.place .. '\t' .. t.arrived .. '\t' .. t.granted
     .. '\t' .. t.user_cap .. '\t' .. t.caller .. '\t' .. t.user .. '\t' .. t.model .. '\t' .. t.label
-  for _, name in ipairs(OPTIONAL_FIELDS) do
+  for i = 1, #OPTIONAL_FIELDS do
+    local name = OPTIONAL_FIELDS[i]
     if t[name] then stored = stored .. '\t' .. name .. '=' .. t[name] end
   end
   call('HSET', K.tickets, t.id, stored)
@@ -317,37 +428,94 @@ local function mark(id, reason)
   pool.marker_count = pool.marker_count + 1
 end
 
--- Makes a waiter a holder. State is 'held' for a grant, or 'adopted'.
-local function hold(t, state)
+-- Moves a ticket to a state other than waiting. A borrower comes with its lender.
+local function move(t, state, lender)
   unindex(t)
-  t.state, t.granted = state, stamp()
+  t.state, t.lender, t.own_model = state, nil, nil
+  if lender then
+    if t.model == '' then t.model = lender.model end
+    t.lender, t.own_model, lender.borrower = lender.id, t.model ~= lender.model and '1' or nil, t.id
+    save(lender)
+  end
   index(t)
   save(t)
-  if pool.order == 'fair' then
+end
+
+-- Lets a waiter start. `event` is granted or adopted. With a lender, it takes no slot.
+local function admit(t, event, lender)
+  t.granted = stamp()
+  move(t, lender and 'borrowing' or event == 'granted' and 'held' or 'adopted', lender)
+  if pool.order == 'fair' and not lender then
     load_user(t.user).served = t.granted
     call('ZADD', K.served, t.granted, t.user)
   end
-  emit(state == 'held' and 'granted' or state, t.id, t.arrived)
+  emit(event, t.id, t.arrived)
 end
 
 local function finish(t, reason)
+  local borrower = t.borrower and load(t.borrower)
+  if borrower and reason == 'evicted' then
+    finish(borrower, reason)
+    borrower = nil
+  end
+  local lender = t.lender and load(t.lender)
+  if borrower then -- its work goes on, so it inherits the slot, or the loan
+    move(borrower, t.state, lender)
+  elseif lender then
+    lender.borrower = nil
+    save(lender)
+    offer(lender.id)
+  end
   unindex(t)
   call('HDEL', K.tickets, t.id)
   call('ZREM', K.leases, t.id)
   tickets[t.id] = false
   if reason ~= 'lapsed' then mark(t.id, reason) end
-  finished[#finished + 1] = reason .. '\t' .. now_text .. '\t' .. describe(t)
+  if t.state ~= 'borrowing' then finished[#finished + 1] = reason .. '\t' .. now_text .. '\t' .. describe(t) end
   emit(reason, t.id, t.granted ~= '' and t.granted or '0')
 end
 
------------------------------------------------------------------------------ upkeep
+--------------------------------------------------------------------------- recovery
 
-local function live_keys() return call('EXISTS', K.tickets, K.leases, K.holders, K.queue, K.subqueues, K.ready, K.users) end
+local hears_client = ARGV[3] == '1'
+
+-- Gives for how long clients have been heard from without a silence.
+local function note_clients()
+  local silent = math.abs(now - pool.heard_at) > KEEP.silence_ms
+  if hears_client then pool.heard_at, pool.heard_since = now, silent and now or pool.heard_since end
+  return silent and 0 or math.abs(now - pool.heard_since)
+end
+
+-- The pause is for holders that the pool has forgotten to call again, which they cannot do
+-- while nobody gets through. So it counts down only while clients are heard from.
+--   left_ms     what is left of it
+--   began_at    when it began
+--   counted_at  when it last counted down, if it has
+--   ends_at     it ends then in any case, if that is set
+--   dormant     no client has come for a while, so the pool is idle until one does
+local function start_pause(ms)
+  if ms <= 0 then return end
+  pool.pause, changed = { left_ms = math.max(ms, pool.pause and pool.pause.left_ms or 0), began_at = now }, true
+end
+
+local function count_pause_down()
+  local pause = pool.pause
+  if hears_client then
+    pause.left_ms = pause.left_ms - math.min(math.abs(now - (pause.counted_at or now)), KEEP.silence_ms)
+    pause.counted_at = now
+  end
+  local dormant = math.abs(now - (pause.counted_at or pause.began_at)) >= flags.recovery or nil
+  if dormant ~= pause.dormant then pause.dormant, changed = dormant, true end
+  if pause.left_ms <= 0 or pause.ends_at and now >= pause.ends_at then pool.pause, changed = nil, true end
+end
+
+local function live_keys() return call('EXISTS', K.tickets, K.leases, K.holders, K.queue, K.subqueues, K.ready, K.rotation, K.users) end
 
 -- Throws away all that is derived. continue_rebuild() derives it again, a bounded part at a time.
 local function start_rebuild()
-  call('UNLINK', K.holders, K.queue, K.subqueues, K.ready, K.users)
-  pool.build, pool.rebuild_cursor, pool.held, pool.waiting, pool.models, pool.next_lapse_at = stamp(), '0', 0, 0, {}, 0
+  call('UNLINK', K.holders, K.queue, K.subqueues, K.ready, K.rotation, K.users)
+  pool.build, pool.rebuild_cursor, pool.order, pool.user_cap = stamp(), '0', settings.order, settings.user_cap
+  pool.held, pool.waiting, pool.models, pool.next_lapse_at = 0, 0, {}, 0
   tickets, users, unsettled, changed = {}, {}, {}, true
 end
 
@@ -360,43 +528,38 @@ end
 
 -- A new epoch has every replica register its parked calls again.
 local function notice_lost_state()
-  local replication_id = ''
-  if not flags.embedded_at then
-    local info = call('INFO', 'replication')
-    replication_id = string.match(info, '^master_replid:(%x+)', (string.find(info, 'master_replid:', 1, true)))
-  end
   local damaged = not record or interrupted or pool.live_keys ~= live_keys()
-  -- A pause counts as having tickets: it is for holders that are yet to call.
-  local unswept = record and busy() and math.abs(now - pool.swept_at) > KEEP.unswept_ms
-  if damaged or unswept or pool.replication_id ~= replication_id then
-    -- The embedded store loses a record only by starting empty, so that pause counts from then.
-    pool.pause_until = (not record and flags.embedded_at or now) + flags.recovery
+  local went_back = ARGV[5] == pool.epoch and tonumber(ARGV[6]) > pool.revision or tonumber(ARGV[5]) > tonumber(pool.epoch)
+  if damaged or went_back or pool.replication_id ~= replication_id then
     pool.epoch, pool.replication_id, changed = stamp(), replication_id, true
+    start_pause(flags.recovery)
+    if pool.pause and not record then pool.pause.ends_at = flags.first_pause_ends_at end
   end
   if damaged or migrated then start_rebuild() end
-  if pool.pause_until and now >= pool.pause_until then pool.pause_until, changed = nil, true end
 end
 
--- While replicas disagree about --order, as in a rolling restart, the old order stays:
--- changing it back and forth would keep a long queue rebuilding for ever.
-local function follow_order(at_once)
-  if settings.order ~= pool.order and (at_once or pool.held + pool.waiting == 0 or now - pool.order_agreed_at > KEEP.unswept_ms) then
-    pool.order = settings.order
-    start_rebuild()
-  end
-  if settings.order == pool.order then pool.order_agreed_at = now end
+local function follow_settings()
+  changed = true
+  -- One of the other models may just have got a cap.
+  if pool.order ~= settings.order or pool.user_cap ~= settings.user_cap or pool.models[OTHER_MODELS] then start_rebuild() end
 end
 
-local function lapse()
+-- When everybody has been cut off, a holder's lease runs out though its work goes on, and
+-- a waiter may be the first to get through again. So a holder that lapses is taken for
+-- dead only once clients have been getting through for the length of a recovery pause.
+local function lapse(heard_for_ms)
   if now < pool.next_lapse_at or budget <= 0 then return end
   local ids = call('ZRANGEBYSCORE', K.leases, '-inf', now_text, 'LIMIT', '0', budget)
   for _, id in ipairs(ids) do
     local t = load(id)
     if t then finish(t, 'lapsed') else call('ZREM', K.leases, id) end
+    if t and t.state ~= 'waiting' then start_pause(flags.recovery - heard_for_ms) end
   end
   budget = budget - #ids
   pool.next_lapse_at = tonumber(call('ZRANGE', K.leases, '0', '0', 'WITHSCORES')[2]) or now + KEEP.idle_ms
 end
+
+---------------------------------------------------------------------------- history
 
 local function trim_history()
   if #finished > 0 then
@@ -413,44 +576,71 @@ local function trim_history()
   end
 end
 
--- A long-idle pool keeps only its record, so that its next use pays no pause.
+local asked_to_retire = false
+
+-- An unused pool keeps only its record, and that for a month, so that its next use pays no pause.
 local function retire()
-  if now - pool.changed_at < KEEP.idle_ms or busy() or has_stored_settings() then return false end
-  call('UNLINK', K.served, K.recent)
+  if not asked_to_retire and now - pool.changed_at < KEEP.idle_ms then return false end
+  if pool.held + pool.waiting > 0 or pool.rebuild_cursor or size(pool.stored) > 1 or next(pool.stored.models) then return false end
+  call('UNLINK', K.served, K.recent, K.markers, K.old_markers)
   return true
 end
 
 --------------------------------------------------------------------------- granting
 
--- Gives the reason why nobody can be granted, if there is one.
-local function closed()
-  return settings.paused and 'paused'
-    or (pool.pause_until or pool.rebuild_cursor) and 'recovering'
+-- Each of these two gives why nobody can be granted, if so, as why_waiting does.
+local function pool_obstacle()
+  local reason = settings.paused and 'paused'
+    or (pool.pause or pool.rebuild_cursor) and 'recovering'
     or pool.held >= settings.cap and 'pool_full'
+  return reason, settings.cap, pool.held
 end
 
-local function model_full(model)
-  local cap = settings.models[model]
-  return cap and pool.models[model].held >= cap
+local function model_obstacle(model)
+  local cap, held = settings.models[model], pool.models[model].held
+  return cap and held >= cap and 'model_full', cap, held
 end
 
 local function next_in_order()
   local best
   for model, use in pairs(pool.models) do
-    local first = use.waiting > 0 and not model_full(model) and starting_with(K.ready, model, '1')[1]
+    local first = use.waiting > 0 and not model_obstacle(model) and starting_with(K.ready, model, '1')[1]
     first = first and string.sub(first, #model + 2)
     if first and (not best or first < best) then best = first end
   end
   return best and load((read_sort_key(best)))
 end
 
+local function free_lender(id)
+  local lender = id and load(id)
+  return lender and lender.state ~= 'waiting' and not (lender.borrower and load(lender.borrower)) and lender or nil
+end
+
+-- A holder lends its slot to one of the tickets within it at a time. The slot is taken
+-- already, so only a cap on a model other than the holder's can stand in the way.
+local function lend()
+  local offers = pool.offers
+  pool.offers = nil
+  for id in pairs(offers) do
+    local lender = free_lender(id)
+    local first = lender and starting_with(K.subqueues, BORROWERS .. id, '1')[1]
+    local t = first and load((read_sort_key(first)))
+    if t and t.model ~= lender.model and (pool.rebuild_cursor or model_obstacle(counted_model(t))) then
+      offer(id)
+    elseif t then
+      admit(t, 'granted', lender)
+    end
+  end
+end
+
 -- The only place that grants.
 local function grant()
+  if pool.offers then lend() end
   settle()
-  while budget > 0 and not closed() do
+  while budget > 0 and not pool_obstacle() do
     local t = next_in_order()
     if not t then return end
-    hold(t, 'held')
+    admit(t, 'granted')
     settle()
     budget = budget - 1
   end
@@ -458,15 +648,18 @@ end
 
 ---------------------------------------------------------------------------- answers
 
--- Gives why a ticket waits, then the cap in question and its slots in use.
+-- Gives a row: the reason why a ticket waits, the cap in question, and its slots in use.
 local function why_waiting(t)
-  local reason = closed()
-  if reason then return reason, settings.cap, pool.held end
-  if model_full(t.model) then return 'model_full', settings.models[t.model], pool.models[t.model].held end
-  local user = load_user(t.user)
-  local _, cap = read_sort_key(user.heads[t.model])
-  if user.held >= cap then return 'user_cap', cap, user.held end
-  return 'pool_full', settings.cap, pool.held -- for a moment: this execution's budget is spent
+  local reason, cap, held = pool_obstacle()
+  if not reason then reason, cap, held = model_obstacle(counted_model(t)) end
+  if not reason then
+    local user = load_user(t.user)
+    held, cap = user.held, select(2, read_sort_key(user.heads[subqueue_of(t)]))
+    reason = held >= cap and 'user_cap'
+  end
+  -- Nothing stands in its way, but this execution's budget is spent.
+  if not reason then reason, cap, held = 'pool_full', settings.cap, pool.held end
+  return reason .. '\t' .. cap .. '\t' .. held
 end
 
 -- include listing.lua
@@ -474,8 +667,8 @@ end
 -- An adopted ticket that fits under every cap becomes an ordinary holder, so that
 -- lowering a cap later does not ask it to give way.
 local function still_over(t)
-  local cap = settings.models[t.model]
-  if pool.held > settings.cap or cap and pool.models[t.model].held > cap or load_user(t.user).held > tonumber(t.user_cap) then
+  local model_cap, _, user_cap = settings.models[counted_model(t)], read_sort_key(sort_key(t))
+  if pool.held > settings.cap or model_cap and pool.models[t.model].held > model_cap or load_user(t.user).held > user_cap then
     return true
   end
   if not pool.rebuild_cursor then
@@ -493,7 +686,8 @@ local function status(id, parks, adopted)
     return 'held\t' .. t.place .. (over and '\t1' or '\t0') .. (adopted and '\t1' or '\t0')
   end
   if parks then return 'parked\t' .. t.place end
-  return 'waiting\t' .. t.place .. '\t' .. position(t) .. '\t' .. table.concat({ why_waiting(t) }, '\t')
+  settle() -- in a rebuild, loading the ticket may have indexed it
+  return 'waiting\t' .. t.place .. '\t' .. position(t) .. '\t' .. why_waiting(t)
 end
 
 ------------------------------------------------------------------------------ calls
@@ -501,21 +695,13 @@ end
 
 local calls = {}
 
-local function refusal(user, model, adopt)
-  user = load_user(user)
-  return redis_full and not adopt and 'redis_full'
-    or pool.held + pool.waiting >= flags.max_tickets and 'pool_tickets'
-    or user.held + user.waiting >= flags.max_user_tickets and 'user_tickets'
-    or not pool.models[model] and size(pool.models) >= KEEP.models and 'models'
-end
-
 -- Acquire, or with adopt, renew. `caller` names this call for cut(). `owner`, unless empty,
--- is the only user whose ticket it may touch. `mode` is one of:
+-- is the only user whose tickets it may touch. `mode` is one of:
 --   answer   The client has just called, and is answered now.
 --   park     The client has just called, and will be kept waiting, so no position is worked out.
 --   recheck  A call that has been parked for a while looks again. Its client may have gone
 --            silent since, so this restarts no lease, unless it has to undo a cut.
-local function register(adopt, id, caller, owner, mode, place, user_cap, user, model, label)
+local function register(adopt, id, caller, owner, mode, place, user_cap, user, model, label, priority, within)
   local t = load(id)
   if t then
     if owner ~= '' and owner ~= t.user then return 'refused\towner' end
@@ -527,18 +713,28 @@ local function register(adopt, id, caller, owner, mode, place, user_cap, user, m
   else
     local reason = marker(id)
     if reason then return 'finished\t' .. reason end
-    reason = refusal(user, model, adopt)
+    -- Work that is running is counted whatever the limits: refusing would not stop it.
+    local use = load_user(user)
+    reason = not adopt and (redis_full and 'redis_full'
+      or pool.held + pool.waiting >= flags.max_tickets and 'pool_tickets'
+      or use.held + use.waiting >= flags.max_user_tickets and 'user_tickets')
     if reason then return 'refused\t' .. reason end
+    local outer = within ~= '' and owner ~= '' and load(within)
     local arrived = stamp()
     t = { id = id, state = 'waiting', place = place ~= '' and place or arrived, arrived = arrived, granted = '',
       user_cap = user_cap, caller = caller, user = user, model = model, label = label }
+    if priority ~= '' then t.priority = priority end
+    if within ~= '' and not (outer and outer.user ~= owner) then t.within = within end
     tickets[id], changed = t, true
     index(t)
     save(t)
     start_lease(id)
   end
   local adopted = adopt and t.state == 'waiting'
-  if adopted then hold(t, 'adopted') end
+  if adopted then
+    admit(t, 'adopted', free_lender(t.within))
+    offer(id) -- after a loss, tickets within it may have come back first
+  end
   return function() return status(id, mode == 'park', adopted) end
 end
 
@@ -584,23 +780,26 @@ end
 -- Waiters go first, so that none of them is granted between two executions.
 function calls.evict_user(user)
   local evicted = 0
-  for _, key in ipairs({ K.subqueues, K.holders }) do
-    for _, member in ipairs(budget > 0 and starting_with(key, user, budget) or {}) do
-      finish(load(string.match(member, '[^\t]*$')), 'evicted')
-      evicted, budget = evicted + 1, budget - 1
+  local function evict_among(members)
+    for _, member in ipairs(members) do
+      if budget > 0 and string.sub(member, 1, #user + 1) == user .. '\t' then
+        finish(load(string.match(member, '[^\t]*$')), 'evicted')
+        evicted, budget = evicted + 1, budget - 1
+      end
     end
   end
+  if budget > 0 then evict_among(starting_with(K.subqueues, user, budget)) end
+  if budget > 0 then evict_among(call('ZRANGE', K.holders, '0', '-1')) end
   return evicted .. ((budget <= 0 or pool.rebuild_cursor) and '\t1' or '\t0')
 end
 
--- `changes` is JSON in which false stands for going back to the flag.
 function calls.set(changes)
-  changes = cjson.decode(changes)
-  local stored = overlay(overlay({ models = {} }, pool.stored), changes)
+  local stored = overlay(overlay({}, pool.stored), cjson.decode(changes))
   if size(stored.models) > KEEP.models then return 'refused\tmodels' end
-  pool.stored, changed = stored, true
+  stored.paused = stored.paused or nil -- a resumed pool has nothing to remember
+  pool.stored, pool.stored_at = stored, stamp()
   merge_settings()
-  if changes.order ~= nil then follow_order(true) end
+  follow_settings()
   return function() return listing(0) end
 end
 
@@ -608,25 +807,33 @@ function calls.list(limit)
   return function() return listing(tonumber(limit)) end
 end
 
+function calls.retire()
+  asked_to_retire = true
+  return ''
+end
+
 -------------------------------------------------------------------------- execution
 
+note_live_flags()
+restore_settings()
 merge_settings()
 notice_lost_state()
-follow_order(not record)
+if settings_changed then follow_settings() end
 if pool.rebuild_cursor then continue_rebuild() end
-lapse()
+lapse(note_clients())
+if pool.pause then count_pause_down() end
 
-local reply, at = { '', '' }, 2
+local reply, at = { '', '', '' }, 9
 while ARGV[at] do
   local last = at + 1 + tonumber(ARGV[at + 1])
   reply[#reply + 1] = calls[ARGV[at]](unpack(ARGV, at + 2, last))
   at = last + 1
 end
 
-if pool.rebuild_cursor == '0' then continue_rebuild() end -- a call changed the order
+if pool.rebuild_cursor == '0' then continue_rebuild() end -- a call changed the settings
 grant()
 trim_history()
-for i = 3, #reply do
+for i = 4, #reply do
   if type(reply[i]) == 'function' then reply[i] = reply[i]() end
 end
 
@@ -635,14 +842,19 @@ local retired = retire()
 settle()
 save_users()
 pool.stamp, pool.swept_at, pool.live_keys = string.format('%d', last_stamp), now, live_keys()
-call('SET', K.record, cjson.encode(pool))
+if retired then call('SET', K.record, cjson.encode(pool), 'EX', KEEP.retired_s) else call('SET', K.record, cjson.encode(pool)) end
 
 local version = pool.epoch .. '\t' .. string.format('%d', pool.revision)
-local activity = budget <= 0 and 'behind' or busy() and 'busy' or retired and 'retired' or 'idle'
-reply[1] = version .. (changed and '\t1\t' or '\t0\t') .. string.format('%d', now_us) .. '\t' .. activity
+local busy = pool.held + pool.waiting > 0 or pool.pause and not pool.pause.dormant or #pool.flags > 1
+local activity = budget <= 0 and 'behind' or retired and 'retired' or busy and 'busy' or 'idle'
+reply[1] = version .. (changed and '\t1\t' or '\t0\t') .. string.format('%d', now_us) .. '\t' .. activity .. '\t' .. settings.per
 reply[2] = table.concat(events, '\n')
+if pool.stored_at ~= ARGV[7] then
+  if not next(pool.stored.models) then pool.stored.models = nil end -- miniredis would write an array
+  reply[3] = pool.stored_at .. '\t' .. (next(pool.stored) and cjson.encode(pool.stored) or '{}')
+end
 -- A lone replica is spared its own messages. On a Cluster, NUMSUB counts one node's listeners only.
-if changed and not flags.embedded_at and (flags.cluster or call('PUBSUB', 'NUMSUB', flags.channel)[2] > 1) then
+if changed and flags.channel and (flags.cluster or call('PUBSUB', 'NUMSUB', flags.channel)[2] > 1) then
   call('PUBLISH', flags.channel, flags.name .. '\t' .. version .. '\n' .. reply[2])
 end
 return reply

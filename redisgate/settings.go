@@ -13,6 +13,8 @@ func (v *validator) settings(s wire.Settings, field func(setting string) string)
 	s.Cap = s.Cap.Map(func(limit int) int { return v.count(field("cap"), limit) })
 	s.Models = s.Models.Map(func(caps wire.ModelCaps) wire.ModelCaps { return v.modelCaps(field("models"), caps) })
 	s.Order = s.Order.Map(func(order string) string { return v.oneOf(field("order"), order, wire.FIFO, wire.Fair) })
+	s.Per = s.Per.Map(func(per string) string { return v.oneOf(field("per"), per, wire.PerSubagent, wire.PerRequest) })
+	s.UserCap = s.UserCap.Map(func(limit int) int { return v.count(field("user_cap"), limit) })
 	return s
 }
 
@@ -50,24 +52,32 @@ func (c *Config) cleanSettings(v *validator) {
 	c.Pools = pools
 }
 
-// setCall stores changes. The script takes false, not null, for going back to the flag,
-// because Redis and miniredis decode null differently.
+// storedSettings are a pool's stored settings as the script gives them, with the stamp of their last change.
+type storedSettings struct{ stamp, json string }
+
+func (s storedSettings) any() bool { return s.json != "" && s.json != "{}" }
+
 func setCall(changes wire.Settings) *call {
+	return &call{op: "set", args: []any{encodeChanges(changes)}}
+}
+
+// encodeChanges gives the script "default" in place of null, which Redis and miniredis decode differently.
+func encodeChanges(changes wire.Settings) string {
 	encoded, _ := json.Marshal(changes) // strings, numbers and booleans cannot fail
 	var fields map[string]any
 	_ = json.Unmarshal(encoded, &fields)
-	encoded, _ = json.Marshal(falseForNull(fields))
-	return &call{op: "set", args: []any{encoded}}
+	replaceNulls(fields)
+	encoded, _ = json.Marshal(fields)
+	return string(encoded)
 }
 
-func falseForNull(fields map[string]any) map[string]any {
+func replaceNulls(fields map[string]any) {
 	for name, value := range fields {
 		switch value := value.(type) {
 		case nil:
-			fields[name] = false
+			fields[name] = "default"
 		case map[string]any:
-			falseForNull(value)
+			replaceNulls(value)
 		}
 	}
-	return fields
 }

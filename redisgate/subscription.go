@@ -35,8 +35,11 @@ func (g *Gate) subscribe() {
 			return
 		}
 		pinged = err != nil
-		if message, ok := received.(*redis.Message); ok {
-			g.deliver(message.Payload)
+		switch received := received.(type) {
+		case *redis.Message:
+			g.deliver(received.Payload)
+		case *redis.Subscription: // Redis may have restarted, and idle pools would not look for a while
+			g.sendToAll(func(p *pool) { p.sweepDue = true })
 		}
 	}
 }
@@ -48,6 +51,6 @@ func (g *Gate) deliver(message string) {
 	header := newRow(first)
 	name, v := header.text(), header.version()
 	if events, err := parseEvents(rest); err == nil && header.end() == nil {
-		_ = g.send(name, func(p *pool) { p.followMessage(v, events) })
+		_ = g.send(name, pastLimit, func(p *pool) { p.followMessage(v, events) })
 	}
 }

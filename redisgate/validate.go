@@ -94,9 +94,13 @@ func (c *Config) cleanTicket(t wire.Ticket) (wire.Ticket, error) {
 	t.Model = v.text("model", wire.FoldName(t.Model), maxText)
 	// A label is only ever shown, so an odd folder name is no reason to refuse work.
 	t.Label = v.text("label", strings.Map(spaceForControl, t.Label), maxText)
-	t.UserCap = cmp.Or(t.UserCap, c.UserCap)
-	v.count("user_cap", t.UserCap)
-	t.UserCap = min(t.UserCap, cmp.Or(c.MaxUserCap, maxCount))
+	if t.UserCap != 0 {
+		t.UserCap = min(v.count("user_cap", t.UserCap), cmp.Or(c.MaxUserCap, maxCount))
+	}
+	if t.Priority = v.oneOf("priority", cmp.Or(t.Priority, wire.Normal), wire.High, wire.Normal, wire.Low); t.Priority == wire.Normal {
+		t.Priority = "" // as it is stored and listed
+	}
+	t.Within = v.text("within", t.Within, maxName)
 	v.check(t.Place >= 0 && t.Place <= maxPlace, "place must be copied from an earlier answer, or left out")
 	v.check(t.WaitMS >= 0, "wait_ms must not be negative")
 	t.WaitMS = min(t.WaitMS, c.Lease.Milliseconds()/2)

@@ -36,21 +36,44 @@ func Write(w io.Writer, s wire.Slots) error {
 }
 
 func writeSettings(text *strings.Builder, p wire.Pool) {
-	fmt.Fprintf(text, "%s: %d of %d held, %d waiting", wire.Printable(p.Name), p.Held, p.Cap, p.Waiting)
+	line := func(format string, args ...any) {
+		text.WriteString(wire.Printable(fmt.Sprintf(format, args...)) + "\n")
+	}
+	if p.Problem != "" {
+		line("%s: CANNOT BE READ: %s", p.Name, p.Problem)
+		return
+	}
+	state := ""
 	if p.Paused {
-		text.WriteString(", PAUSED")
+		state += ", PAUSED"
 	}
 	if p.Recovering {
-		text.WriteString(", RECOVERING")
+		state += ", RECOVERING"
 	}
-	fmt.Fprintf(text, "\n  cap %d (%s), order %s (%s)\n",
-		p.Cap, wire.Printable(p.Source["cap"]), wire.Printable(p.Order), wire.Printable(p.Source["order"]))
+	line("%s: %d of %d held, %d waiting%s", p.Name, p.Held, p.Cap, p.Waiting, state)
+
+	var settings []string
+	for _, s := range [][2]string{
+		{"cap", strconv.Itoa(p.Cap)}, {"order", p.Order}, {"per", p.Per}, {"user_cap", numberOrNone(p.UserCap)},
+	} {
+		settings = append(settings, fmt.Sprintf("%s %s (%s)", strings.ReplaceAll(s[0], "_", " "), s[1], p.Source[s[0]]))
+	}
+	line("  %s", strings.Join(settings, ", "))
+	if p.FlagsDiffer {
+		line("  replicas have different flags: the lower limits hold until those with them have been gone for 10 s")
+	}
 	for _, m := range p.Models {
 		if m.Cap > 0 {
-			fmt.Fprintf(text, "  model %s: cap %d (%s), %d held, %d waiting\n",
-				wire.Printable(m.Name), m.Cap, wire.Printable(m.Source), m.Held, m.Waiting)
+			line("  model %s: cap %d (%s), %d held, %d waiting", m.Name, m.Cap, m.Source, m.Held, m.Waiting)
 		}
 	}
+}
+
+func numberOrNone(n int) string {
+	if n == 0 {
+		return "none"
+	}
+	return strconv.Itoa(n)
 }
 
 func writeTickets(text *strings.Builder, p wire.Pool, alone bool) {
@@ -61,11 +84,11 @@ func writeTickets(text *strings.Builder, p wire.Pool, alone bool) {
 	writeTable(text, "holding", p.Holders, p.Held, []string{"HOLDING", "WAITED"}, func(e wire.Entry) []string {
 		return []string{span(e.HeldMS), span(e.WaitedMS)}
 	})
-	writeTable(text, "waiting", p.Queue, p.Waiting, []string{"WAITING", "#", "BECAUSE"}, func(e wire.Entry) []string {
-		return []string{span(e.WaitedMS), strconv.Itoa(e.Position), wire.Explain(e.Reason)}
+	writeTable(text, "waiting", p.Queue, p.Waiting, []string{"WAITING", "#", "PRIORITY", "BECAUSE"}, func(e wire.Entry) []string {
+		return []string{span(e.WaitedMS), strconv.Itoa(e.Position), cmp.Or(e.Priority, wire.Normal), cmp.Or(e.Why, e.Reason)}
 	})
 	writeTable(text, "finished", recent, len(p.Recent), []string{"FINISHED", "HOW", "WAITED", "HELD"}, func(e wire.Entry) []string {
-		return []string{span(e.AgoMS) + " ago", wire.Explain(e.Reason), span(e.WaitedMS), span(e.HeldMS)}
+		return []string{span(e.AgoMS) + " ago", strings.Replace(e.Reason, wire.Lapsed, "lease lapsed", 1), span(e.WaitedMS), span(e.HeldMS)}
 	})
 }
 

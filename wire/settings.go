@@ -12,13 +12,21 @@ const (
 	Fair = "fair"
 )
 
+// What a slot is held for.
+const (
+	PerSubagent = "subagent" // all of a subagent's work
+	PerRequest  = "request"  // one request to a model
+)
+
 // Settings are some or all of a pool's settings: what the flags give, or a change to
 // what is stored. CONTRIBUTING.md says how to add one.
 type Settings struct {
-	Cap    Setting[int]       `json:"cap,omitzero"`
-	Models Setting[ModelCaps] `json:"models,omitzero"`
-	Order  Setting[string]    `json:"order,omitzero"`
-	Paused Setting[bool]      `json:"paused,omitzero"`
+	Cap     Setting[int]       `json:"cap,omitzero"`
+	Models  Setting[ModelCaps] `json:"models,omitzero"`
+	Order   Setting[string]    `json:"order,omitzero"`
+	Per     Setting[string]    `json:"per,omitzero"`
+	UserCap Setting[int]       `json:"user_cap,omitzero"`
+	Paused  Setting[bool]      `json:"paused,omitzero"`
 }
 
 // ModelCaps are caps by model. In a change they merge with those that are stored, and a

@@ -13,11 +13,33 @@ type Ticket struct {
 	Model   string `json:"model,omitempty"`
 	Label   string `json:"label,omitempty"`
 	UserCap int    `json:"user_cap,omitempty"`
+	// Priority is High, Normal or Low. Empty is Normal.
+	Priority string `json:"priority,omitempty"`
+	// Within names a holder in the same pool whose work this is part of. That holder
+	// lends its slot to one such ticket at a time.
+	Within string `json:"within,omitempty"`
 	// Place comes from an earlier Status, and puts the ticket where that one stood.
 	Place int64 `json:"place,omitempty"`
 	// WaitMS is how long the call may park. At most half the lease is waited.
 	WaitMS int64 `json:"wait_ms,omitempty"`
 }
+
+// A Release gives a ticket up, and may report that the provider refused its request.
+// Of the Ticket it needs Pool and ID, and for a report under a fresh id, Model.
+type Release struct {
+	Ticket
+	// Throttled says that the request was answered with 429, 503 or 529.
+	Throttled bool `json:"throttled,omitempty"`
+	// RetryAfterMS is how long the provider asked to wait, if it did.
+	RetryAfterMS int64 `json:"retry_after_ms,omitempty"`
+}
+
+// The priorities of a ticket. A higher one always goes first.
+const (
+	High   = "high"
+	Normal = "normal"
+	Low    = "low"
+)
 
 // The states of a ticket. The last two are markers of a finished one.
 const (
@@ -53,6 +75,10 @@ type Status struct {
 	Held    int   `json:"held,omitempty"`
 	Place   int64 `json:"place,omitempty"`
 	LeaseMS int64 `json:"lease_ms,omitempty"`
+	// Why puts a waiter's Reason into words.
+	Why string `json:"why,omitempty"`
+	// Per is what a slot is held for in this pool.
+	Per string `json:"per,omitempty"`
 	// Over is set while an adopted ticket is above a cap.
 	Over bool `json:"over,omitempty"`
 }
@@ -77,6 +103,13 @@ type Me struct {
 	Version string `json:"version"`
 	// Plugin is a path to the plugin's package that changes when the plugin does.
 	Plugin string `json:"plugin"`
+	Per    Per    `json:"per"`
+}
+
+// Per says what a slot is held for: in the pools that it names, and in all others.
+type Per struct {
+	Default string            `json:"default"`
+	Pools   map[string]string `json:"pools"`
 }
 
 // The codes of an Error.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 
@@ -56,6 +57,39 @@ func (caps *poolCaps) Set(list string) error {
 			caps.conflict = name
 		}
 		caps.pools[pool], caps.spellings[pool+"/"+model] = settings, name
+	}
+	return nil
+}
+
+// A settingFlag is the value of one of the service's flags that take VALUE for every
+// pool, or POOL=VALUE for one.
+type settingFlag struct {
+	poolSetting
+	defaults *wire.Settings
+	pools    map[string]wire.Settings
+}
+
+func (f settingFlag) Type() string { return f.takes + ", or POOL= and one of those" }
+func (settingFlag) String() string { return "" }
+
+func (f settingFlag) Set(list string) error {
+	for _, item := range listItems(list) {
+		at := strings.LastIndex(item, "=")
+		if strings.EqualFold(strings.TrimSpace(item[at+1:]), toDefault) {
+			return errors.New("a flag has nothing to go back to")
+		}
+		if at < 0 {
+			if err := f.read(f.defaults, item); err != nil {
+				return err
+			}
+			continue
+		}
+		pool := wire.FoldName(item[:at])
+		settings := f.pools[pool]
+		if err := f.read(&settings, item[at+1:]); err != nil {
+			return err
+		}
+		f.pools[pool] = settings
 	}
 	return nil
 }

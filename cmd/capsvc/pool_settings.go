@@ -22,6 +22,10 @@ var poolSettings = []poolSetting{
 		func(s *wire.Settings, value string) error { return readSetting(&s.Cap, value, readCap) }},
 	{"order", "serve waiters in this `ORDER`: fifo, or fair to take users in rotation", "fifo or fair",
 		func(s *wire.Settings, value string) error { return readSetting(&s.Order, value, readWord) }},
+	{"per", "hold a slot for this `UNIT`: subagent, or request to keep a hosted provider full", "subagent or request",
+		func(s *wire.Settings, value string) error { return readSetting(&s.Per, value, readWord) }},
+	{"user-cap", "let a user hold `N` slots in the pool, if the ticket does not say", "a whole number from 1 up",
+		func(s *wire.Settings, value string) error { return readSetting(&s.UserCap, value, readCap) }},
 }
 
 const (

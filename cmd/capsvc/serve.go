@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 
 	"capsvc/httpapi"
 	"capsvc/redisgate"
+	"capsvc/wire"
 )
 
 const (
@@ -47,6 +50,9 @@ func serve(args []string) error {
 		return err
 	}
 	defer listener.Close()
+	if s.gate.Redis == redisgate.Embedded && s.gate.StateFile == "" {
+		s.gate.StateFile = defaultStateFile(listener.Addr())
+	}
 	metrics := httpapi.NewMetrics()
 	s.gate.Log, s.gate.Observer = slog.Default(), metrics
 	gate, err := redisgate.Open(ctx, s.gate)
@@ -102,6 +108,18 @@ func listen(s serveFlags) (net.Listener, string, error) {
 	return tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}}), "https://" + address.String(), nil
 }
 
+// defaultStateFile is one for each address, so that two services on a machine do not share it.
+func defaultStateFile(address net.Addr) string {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		slog.Warn("there is no home folder, so settings changed while running will not outlast a restart; --state-file names a file for them")
+		return ""
+	}
+	// Windows allows no colon in a name.
+	name := strings.NewReplacer(":", "_", "[", "", "]", "").Replace(address.String())
+	return filepath.Join(home, ".capsvc", name+".json")
+}
+
 func greet(url string, s serveFlags, needsToken bool) {
 	store, token, auth := "Redis", "", ""
 	if s.gate.Redis == redisgate.Embedded {
@@ -111,12 +129,12 @@ func greet(url string, s serveFlags, needsToken bool) {
 		token, auth = `, "token": "{env:CAPSVC_TOKEN}"`, `-u ":$CAPSVC_TOKEN" `
 	}
 	fmt.Printf(`capsvc %[1]s listening on %[2]s
-Each provider has %[3]d slots unless --pool says otherwise, and each user %[4]d. They are kept in %[5]s.
+Each provider has %[3]d slots unless --pool says otherwise, one for each %[4]s. They are kept in %[5]s.
 
 To cap opencode, put this in opencode.json:
   { "plugin": [["opencode-capsvc@%[2]s%[6]s", { "url": "%[2]s"%[7]s }]] }
 
 To see who has the slots, open %[2]s or run:
   curl %[8]s%[2]s/slots
-`, version, url, *s.gate.Defaults.Cap.Value, s.gate.UserCap, store, httpapi.PluginPath(), token, auth)
+`, version, url, *s.gate.Defaults.Cap.Value, wire.FoldName(*s.gate.Defaults.Per.Value), store, httpapi.PluginPath(), token, auth)
 }

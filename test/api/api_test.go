@@ -43,7 +43,9 @@ func TestTheDocumentedRoutesAreTheServedRoutes(t *testing.T) {
 		documented = append(documented, anyParameter.ReplaceAllString(route, "*"))
 	}
 	for _, route := range httpapi.New(httpapi.Config{}).Routes() {
-		served = append(served, anyParameter.ReplaceAllString(route.Method+" "+route.Path, "*"))
+		if route.Method != http.MethodHead { // the document says once that it goes with GET
+			served = append(served, anyParameter.ReplaceAllString(route.Method+" "+route.Path, "*"))
+		}
 	}
 	slices.Sort(documented)
 	slices.Sort(served)
@@ -103,9 +105,9 @@ func ticketsLives(r *reference) {
 			r.t.Errorf("%s %s: got %s, want %s in it", route, fields, body, want)
 		}
 	}
-	ticket(200, acquire, dev1, `"id":"a","user":"x","model":"small","label":"l","user_cap":5,"place":7,"wait_ms":1`, "held")
+	ticket(200, acquire, dev1, `"id":"a","user":"x","model":"small","label":"l","user_cap":5,"place":7,"wait_ms":1,"priority":"high"`, "held")
 	ticket(202, acquire, dev2, `"id":"b","model":"small"`, "model_full")
-	ticket(202, acquire, dev1, `"id":"c","user_cap":1`, "user_cap")
+	ticket(202, acquire, dev1, `"id":"c","user_cap":1,"priority":"low","within":"unknown"`, "user_cap")
 	ticket(200, acquire, admin, `"id":"d"`, "held")
 	ticket(202, acquire, admin, `"id":"e"`, "pool_full")
 	ticket(200, renew, dev1, `"id":"a"`, "held")
@@ -114,7 +116,7 @@ func ticketsLives(r *reference) {
 		ticket(403, route, dev2, `"id":"a"`, "forbidden")
 	}
 	r.expect(403, call{route: patch, parameter: "p", token: dev2, body: `{"cap":9}`})
-	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":1,"models":{"big":2,"small":null},"order":"fair","paused":true}`})
+	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":1,"models":{"big":2,"small":null},"order":"fair","per":"request","user_cap":3,"paused":true}`})
 	ticket(202, acquire, admin, `"id":"e"`, "paused")
 	ticket(200, release, admin, `"id":"d"`, "released")
 	ticket(200, release, admin, `"id":"e"`, "cancelled")
@@ -130,7 +132,7 @@ func ticketsLives(r *reference) {
 		r.expect(200, call{route: slots, token: dev1, query: query})
 	}
 	firstEventIs(r, "", "Slots")
-	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":null,"models":null,"order":null,"paused":null}`})
+	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":null,"models":null,"order":null,"per":null,"user_cap":null,"paused":null}`})
 }
 
 func everyRoute(r *reference) {
@@ -159,12 +161,13 @@ func badInput(r *reference) {
 		`{"pool":"p"}`, `{"id":"x"}`, `{"id":"x",` + long("pool", 129) + `}`, `{"pool":"p",` + long("id", 129) + `}`,
 		ticket(long("model", 257)), ticket(long("label", 257)),
 		ticket(`"user_cap":1000001`), ticket(`"user_cap":-1`), ticket(`"wait_ms":-1`), ticket(`"place":-1`),
+		ticket(`"priority":"urgent"`), ticket(long("within", 129)),
 	}
 	for route, bodies := range map[string][]string{
 		acquire: badTickets,
 		renew:   badTickets,
 		release: {`{"pool":"p"}`},
-		patch:   {`{}`, `{"cap":0}`, `{"cap":1000001}`, `{"order":"lifo"}`, `{"models":{"m":0}}`, `{"paused":"yes"}`},
+		patch:   {`{}`, `{"cap":0}`, `{"cap":1000001}`, `{"order":"lifo"}`, `{"models":{"m":0}}`, `{"paused":"yes"}`, `{"per":"token"}`, `{"user_cap":0}`},
 		evict:   {`{"pool":"p"}`, `{"pool":"p","id":"a","user":"dev1"}`},
 	} {
 		c := valid(route)
@@ -182,9 +185,7 @@ func badInput(r *reference) {
 }
 
 func limits(r *reference) {
-	for _, route := range []string{acquire, renew} {
-		r.expect(429, call{route: route, token: dev1, body: `{"pool":"second","id":"x"}`})
-	}
+	r.expect(429, call{route: acquire, token: dev1, body: `{"pool":"second","id":"x"}`})
 	r.expect(429, call{route: patch, parameter: "second", token: admin, body: `{"cap":1}`})
 
 	var streams []io.Closer
