@@ -4,15 +4,15 @@ package runner
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 )
 
-func attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{} }
+func ownProgram() (string, error) { return os.Executable() }
 
-// processes lists what runs, which leaves out zombies.
-func processes() ([]process, error) {
+// processes lists what runs, which leaves out zombies. It does not look for the mark.
+func processes(string) ([]process, error) {
 	listing, err := exec.Command("/bin/ps", "-A", "-o", "pid,ppid,pgid,state").Output()
 	var table []process
 	for line := range strings.Lines(string(listing)) {

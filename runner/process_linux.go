@@ -1,22 +1,32 @@
 package runner
 
 import (
-	"syscall"
+	"slices"
+	"strings"
 
 	"github.com/prometheus/procfs"
 )
 
-// attributes has the kernel tell the command if this process is killed, since its slot goes too.
-func attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} }
+// ownProgram works even if the binary was replaced during the wait. It also gives the guard
+// another process name, so that killing every capsvc by name leaves it to do its work.
+func ownProgram() (string, error) { return "/proc/self/exe", nil }
 
 // processes lists what runs, which leaves out zombies.
-func processes() ([]process, error) {
+func processes(mark string) ([]process, error) {
 	all, err := procfs.AllProcs()
 	var table []process
 	for _, p := range all {
 		if stat, err := p.Stat(); err == nil && stat.State != "Z" {
-			table = append(table, process{stat.PID, stat.PPID, stat.PGRP})
+			table = append(table, process{pid: stat.PID, parent: stat.PPID, group: stat.PGRP, marked: hasMark(p, mark)})
 		}
 	}
 	return table, err
+}
+
+func hasMark(p procfs.Proc, mark string) bool {
+	environment, _ := p.Environ() // Another user's cannot be read.
+	return slices.ContainsFunc(environment, func(variable string) bool {
+		marks, found := strings.CutPrefix(variable, marksVariable+"=")
+		return found && slices.Contains(strings.Fields(marks), mark)
+	})
 }

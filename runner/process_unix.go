@@ -3,10 +3,11 @@
 package runner
 
 import (
+	"bytes"
+	"errors"
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 	"syscall"
 	"time"
 
@@ -15,14 +16,38 @@ import (
 
 var relayed = []os.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2}
 
-// start leaves the command in this process group if there is a terminal, so that reading
+// detached keeps a process from the terminal's signals, and from those to this process group.
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// start runs a script that has no #! line with sh, as a shell or env(1) would.
+func start(command, variables []string) (*exec.Cmd, error) {
+	cmd, err := startProgram(command, variables)
+	if errors.Is(err, unix.ENOEXEC) && isText(cmd.Path) {
+		return startProgram(append([]string{"/bin/sh", "--", cmd.Path}, command[1:]...), variables)
+	}
+	return cmd, err
+}
+
+// isText tells a script from a program for another kind of machine, which sh must not read.
+func isText(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	head := make([]byte, 80)
+	n, _ := file.Read(head)
+	return !bytes.Contains(head[:n], []byte{0})
+}
+
+// startProgram leaves the command in this process group if there is a terminal, so that reading
 // it, Ctrl-Z and pipelines work as they would without capsvc. Otherwise the command leads
 // a group of its own: a signal then reaches its children too, and reaches it only once.
-func start(cmd *exec.Cmd) error {
+func startProgram(command, variables []string) (*exec.Cmd, error) {
 	attached, _ := terminal()
-	cmd.SysProcAttr = attributes()
-	cmd.SysProcAttr.Setpgid = !attached
-	return cmd.Start()
+	cmd := newCommand(command, variables)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !attached}
+	return cmd, cmd.Start()
 }
 
 // terminal says whether this process has a controlling terminal, and whether its keys reach it.
@@ -36,17 +61,18 @@ func terminal() (attached, foreground bool) {
 	return true, err == nil && group == syscall.Getpgrp()
 }
 
-func relay(cmd *exec.Cmd, s os.Signal) {
+// relay passes a signal on, and returns the process group that got it, or 0 if none did.
+func relay(cmd *exec.Cmd, s os.Signal) (group int) {
 	if cmd.SysProcAttr.Setpgid {
 		_ = unix.Kill(-cmd.Process.Pid, s.(syscall.Signal))
-		return
+		return cmd.Process.Pid
 	}
 	// The terminal has sent Ctrl-C or Ctrl-\ to the command as well, and many
 	// programs take a second one as an order to skip their clean-up.
-	if _, foreground := terminal(); foreground && (s == unix.SIGINT || s == unix.SIGQUIT) {
-		return
+	if _, foreground := terminal(); !foreground || s != unix.SIGINT && s != unix.SIGQUIT {
+		_ = cmd.Process.Signal(s)
 	}
-	_ = cmd.Process.Signal(s)
+	return 0
 }
 
 // dieOfInterrupt ends this process as Ctrl-C would, if it is at a terminal. A shell
@@ -56,47 +82,4 @@ func dieOfInterrupt() {
 		_ = unix.Kill(os.Getpid(), unix.SIGINT)
 		time.Sleep(time.Second) // Another thread may be the one to take the signal.
 	}
-}
-
-// stop sends SIGTERM to the command and its descendants, and SIGKILL to those
-// that are left after killAfter. The command gets it first, or it could take the death
-// of a child for the end of its work, and exit without cleaning up.
-func stop(cmd *exec.Cmd, killAfter time.Duration) {
-	root := cmd.Process.Pid
-	family := descendants(root, []int{root})
-	send := func(s syscall.Signal) {
-		for _, pid := range family {
-			_ = unix.Kill(pid, s)
-		}
-	}
-	send(unix.SIGTERM)
-	for deadline := time.Now().Add(killAfter); len(family) > 0 && time.Now().Before(deadline); {
-		time.Sleep(50 * time.Millisecond)
-		family = descendants(root, family)
-	}
-	send(unix.SIGKILL)
-}
-
-// A process is a row of the system's process table.
-type process struct{ pid, parent, group int }
-
-// descendants returns those of known that still run, then the members of root's process
-// group and everything below any of them. Carrying known along keeps hold of orphans.
-func descendants(root int, known []int) []int {
-	table, err := processes()
-	if err != nil {
-		return known
-	}
-	family := slices.DeleteFunc(known, func(pid int) bool {
-		return !slices.ContainsFunc(table, func(p process) bool { return p.pid == pid })
-	})
-	for grew := true; grew; {
-		grew = false
-		for _, p := range table {
-			if !slices.Contains(family, p.pid) && (p.group == root || slices.Contains(family, p.parent)) {
-				family, grew = append(family, p.pid), true
-			}
-		}
-	}
-	return family
 }

@@ -2,7 +2,7 @@
 //
 // The command starts only on an explicit grant. From then on nothing but the end of
 // its ticket stops it: in an outage it carries on, and a later renew adopts it.
-// A renew is always parked, so the service learns at once if this process is killed.
+// If this process is killed, a second one stops the command: see Guard.
 package runner
 
 import (
@@ -10,10 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
@@ -40,7 +40,11 @@ const (
 // A Job is a command that needs a slot.
 type Job struct {
 	Client *client.Client
-	// Ticket describes that slot, and has no ID.
+	// URL and Token are what Client was made from.
+	URL, Token string
+	// GuardArgs are the arguments with which this program calls Guard.
+	GuardArgs []string
+	// Ticket describes that slot, and has no ID or Within.
 	Ticket wire.Ticket
 	// Command is a program and its arguments. It gets this process's standard streams.
 	Command []string
@@ -76,45 +80,23 @@ func (j Job) run(ctx context.Context) int {
 	}
 	defer signal.Stop(signals)
 
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer j.flush()
-
-	variable := loanVariable(j.Client.URL(), j.Ticket.Pool)
-	loan := borrow(ctx, os.Getenv(variable))
-	options := client.HoldOptions{MaxOutage: maxOutage, PositionEvery: positionEvery, Observe: (&narrator{job: j}).observe}
-	slot, err := j.wait(ctx, options, loan, signals)
+	defer flush(j.Client)
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	stopWatching := j.watchWait(signals, giveUp)
+	j.Ticket.Within = lender(j.Ticket.Pool)
+	slot, err := j.Client.Hold(ctx, j.Ticket, client.HoldOptions{
+		MaxOutage: maxOutage, PositionEvery: positionEvery, Observe: (&narrator{job: j}).observe,
+	})
+	stopWatching()
 	if err != nil {
 		return j.neverStarted(err)
 	}
-	if slot != nil {
-		loan.giveUp()
-	}
-	ended, released := make(chan error, 1), make(chan struct{})
-	go func() {
-		defer close(released)
-		<-loan.over
-		if slot == nil && ctx.Err() == nil {
-			// A command that outlives the run it borrowed from must count by itself.
-			options.Observe = (&narrator{job: j}).observe
-			slot = j.Client.Adopt(ctx, j.Ticket, options)
-		}
-		if slot != nil {
-			<-slot.Context().Done()
-			slot.Release()
-			ended <- context.Cause(slot.Context())
-		}
-	}()
-	defer func() { cancel(); <-released }()
-
-	offer, err := lend(ctx)
-	if err != nil {
+	defer slot.Release()
+	if err := context.Cause(slot.Context()); err != nil { // A signal came with the grant.
 		return j.neverStarted(err)
 	}
-	cmd := exec.Command(j.Command[0], j.Command[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = append(os.Environ(), variable+"="+offer)
-	return j.supervise(cmd, signals, ended)
+	return j.supervise(slot, signals)
 }
 
 // signalled is the error of a wait that a signal cut short.
@@ -124,78 +106,32 @@ func (s signalled) Error() string { return s.String() }
 
 var errTimeout = errors.New("no slot within --timeout")
 
-var errBorrowed = errors.New("the loan came first")
-
-// wait returns the ticket's slot, or none if the loan was granted first.
-func (j Job) wait(ctx context.Context, options client.HoldOptions, loan *loan, signals <-chan os.Signal) (*client.Slot, error) {
-	if loan.immediate {
-		return nil, nil
-	}
+// watchWait calls giveUp on a signal or at the timeout. Once stop has returned it no longer
+// does, and leaves all later signals in the channel.
+func (j Job) watchWait(signals <-chan os.Signal, giveUp context.CancelCauseFunc) (stop func()) {
 	var timeout <-chan time.Time
 	if j.Timeout > 0 {
 		timeout = time.After(j.Timeout)
 	}
-	ctx, giveUp := context.WithCancelCause(ctx)
-	var slot *client.Slot
-	held := make(chan error, 1)
-	go func() {
-		var err error
-		slot, err = j.Client.Hold(ctx, j.Ticket, options)
-		held <- err
-	}()
-	select {
-	case err := <-held:
-		context.AfterFunc(ctx, func() { giveUp(nil) })
-		return slot, err
-	case <-loan.granted:
-		giveUp(errBorrowed)
-	case s := <-signals:
-		giveUp(signalled{s})
-	case <-timeout:
-		giveUp(fmt.Errorf("%w %s", errTimeout, j.Timeout))
-	}
-	if <-held == nil {
-		slot.Release()
-	}
-	if err := context.Cause(ctx); !errors.Is(err, errBorrowed) {
-		return nil, err
-	}
-	return nil, nil
+	over := make(chan struct{})
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		select {
+		case s := <-signals:
+			giveUp(signalled{s})
+		case <-timeout:
+			giveUp(fmt.Errorf("%w %s", errTimeout, j.Timeout))
+		case <-over:
+		}
+	})
+	return func() { close(over); watcher.Wait() }
 }
 
 // flush lets the release reach the service before the process exits.
-func (j Job) flush() {
+func flush(c *client.Client) {
 	ctx, cancel := context.WithTimeout(context.Background(), releaseLimit)
 	defer cancel()
-	j.Client.Flush(ctx)
-}
-
-// supervise runs the command until it exits or its ticket ends.
-func (j Job) supervise(cmd *exec.Cmd, signals <-chan os.Signal, ended <-chan error) int {
-	if err := start(cmd); err != nil {
-		return j.cannotRun(err)
-	}
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
-	for {
-		select {
-		case s := <-signals:
-			relay(cmd, s)
-		case why := <-ended:
-			j.notify("%v: stopping the command", why)
-			stop(cmd, j.KillAfter)
-			<-exited
-			return exitEvicted
-		case err := <-exited:
-			if cmd.ProcessState == nil {
-				return j.cannotRun(err)
-			}
-			if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
-				return exitSignal + int(status.Signal())
-			}
-			return cmd.ProcessState.ExitCode()
-		}
-	}
+	c.Flush(ctx)
 }
 
 func (j Job) neverStarted(err error) int {
@@ -210,12 +146,4 @@ func (j Job) neverStarted(err error) int {
 		return exitEvicted
 	}
 	return exitFailed
-}
-
-func (j Job) cannotRun(err error) int {
-	j.notify("%v", err)
-	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
-		return exitNotFound
-	}
-	return exitCannotRun
 }

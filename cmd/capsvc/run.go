@@ -6,18 +6,25 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"capsvc/runner"
 )
 
+// guardFlag is how a run starts its guard. It is not for users.
+const guardFlag = "--guard"
+
 func runCommand(args []string) error {
+	if slices.Equal(args, []string{guardFlag}) {
+		return runner.Guard()
+	}
 	r := newRemote("run", "Usage: capsvc run --pool NAME [flags] -- COMMAND [ARGUMENT...]\n\n"+
 		"Waits for a slot, and holds it while the command runs. Exits as the command does, or with\n"+
 		"124 after --timeout, 125 if the service refuses or stays away, and 143 when evicted.")
 	r.SetInterspersed(false)
-	job := runner.Job{Notices: os.Stderr}
+	job := runner.Job{Notices: os.Stderr, GuardArgs: []string{"run", guardFlag}}
 	r.StringVar(&job.Ticket.Model, "model", "", "count against the cap of the model `NAME` too")
 	r.StringVar(&job.Ticket.Label, "label", "", "`TEXT` to show beside the ticket (default the program's name)")
 	r.StringVar(&job.Ticket.User, "user", "", "the user's `NAME` (default login@hostname)")
@@ -34,7 +41,8 @@ func runCommand(args []string) error {
 	if job.Timeout < 0 || job.KillAfter < 0 {
 		return usagef("--timeout and --kill-after must not be negative")
 	}
-	job.Client, job.Ticket.Pool, job.Command = r.Client, r.pool, r.Args()
+	job.Client, job.URL, job.Token = r.Client, r.url, r.token
+	job.Ticket.Pool, job.Command = r.pool, r.Args()
 	if job.Ticket.Label == "" {
 		// Arguments stay on this machine: they may hold prompts and secrets.
 		job.Ticket.Label = filepath.Base(job.Command[0])

@@ -45,6 +45,28 @@ func TestANestedRunThatOutlivesTheOuterOneCountsByItself(t *testing.T) {
 	f.untilPoolHas(0, 0)
 }
 
+func TestANestedRunThatOutlivesTheOuterOneKeepsItsSlotFromAWaiter(t *testing.T) {
+	f := newFixture(t)
+	outer := f.run(nested("p", "echo > up; "+await("go")) + " & " + await("end-outer"))
+	f.untilFile("up")
+	f.acquire(wire.Ticket{ID: "waiter"})
+	f.write("end-outer", "")
+	outer.exits(0)
+	f.equal(f.acquire(wire.Ticket{ID: "waiter"}).State, wire.Waiting)
+	f.equal(f.pool().Held, 1)
+	f.write("go", "")
+	f.untilPoolHas(1, 0)
+	f.equal(f.pool().Holders[0].ID, "waiter")
+}
+
+func TestTheCommandIsGivenTheInnermostHolderOfEachPool(t *testing.T) {
+	f := newFixture(t)
+	f.env = []string{"CAPSVC_WITHIN=p=gone&other=outer"}
+	f.run(`echo "$CAPSVC_WITHIN" > within; `+await("never"), "--pool", " P ")
+	within := f.untilFile("within")
+	f.equal(within, "other=outer&p="+f.pool().Holders[0].ID)
+}
+
 func TestARunStartedAfterTheOuterOneEndedQueues(t *testing.T) {
 	f := newFixture(t)
 	f.run("(" + await("go") + "; " + nested("p", "echo > ran") + ") &").exits(0)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"os/user"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -34,6 +35,16 @@ func TestACommandThatCannotRunFailsWithoutQueueing(t *testing.T) {
 	f.capsvc("run", "--pool", "p", "no-such-program").exits(127).says("no-such-program")
 	f.capsvc("run", "--pool", "p", "./no-such-program").exits(127)
 	f.capsvc("run", "--pool", "p", "./plain").exits(126).says("permission denied")
+}
+
+func TestAScriptThatNamesNoInterpreterRunsUnderSh(t *testing.T) {
+	f := newFixture(t)
+	f.must(os.WriteFile(filepath.Join(f.dir, "script"), []byte(`echo "got $1"; exit 3`), 0o700))
+	f.capsvc("run", "--pool", "p", "./script", "a b").exits(3).prints("got a b")
+
+	f.must(os.WriteFile(filepath.Join(f.dir, "foreign"), []byte("\x7fELF\x00\necho > ran\n"), 0o700))
+	f.capsvc("run", "--pool", "p", "./foreign").exits(126).says("exec format error")
+	f.equal(f.file("ran"), "")
 }
 
 func TestRunNamesItsUserAndProgramButNotItsArguments(t *testing.T) {

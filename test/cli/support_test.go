@@ -138,10 +138,12 @@ func await(name string) string {
 func (f *fixture) untilGone(pidFile string) {
 	f.Helper()
 	pid := f.untilFile(pidFile)
-	f.until(pidFile+" has ended", func() bool {
-		state, _ := exec.Command("ps", "-o", "state=", "-p", pid).Output()
-		return len(state) == 0 || state[0] == 'Z'
-	})
+	f.until(pidFile+" has ended", func() bool { return !isRunning(pid) })
+}
+
+func isRunning(pid string) bool {
+	state, _ := exec.Command("ps", "-o", "state=", "-p", pid).Output()
+	return len(state) > 0 && state[0] != 'Z'
 }
 
 // A process is a running capsvc command.

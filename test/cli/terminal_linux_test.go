@@ -89,7 +89,38 @@ func TestWatchRedrawsATerminalWithRunningAges(t *testing.T) {
 	watch.prints("cannot reach")
 }
 
-func TestTheCommandIsToldWhenRunIsKilled(t *testing.T) {
+// detachedChild starts a process that has neither its parent nor its process group any more.
+var detachedChild = `(setsid sh -c 'echo $$ > detached; ` + await("never") + `' &); `
+
+func TestEvictionStopsAChildThatHasDetached(t *testing.T) {
+	f := newFixture(t)
+	job := f.run(detachedChild + await("never"))
+	pid := f.untilFile("detached")
+	f.capsvc("evict", "p", f.pool().Holders[0].ID).exits(0)
+	job.exits(143)
+	f.equal(isRunning(pid), false)
+}
+
+func TestKillingAJobAtATerminalStopsAChildThatHasDetached(t *testing.T) {
+	f := newFixture(t)
+	job := f.command(runArgs(detachedChild + await("never"))...)
+	job.atTerminal()
+	f.untilFile("detached")
+	f.untilParked(1)
+	f.must(syscall.Kill(-job.Process.Pid, syscall.SIGKILL))
+	f.expectGoneBeforeNextGrant("detached")
+}
+
+func TestSIGTERMAtATerminalLeavesNoChildUncounted(t *testing.T) {
+	f := newFixture(t)
+	job := f.command(runArgs(`trap '' HUP; sh -c 'echo $$ > child; ` + await("never") + `'; true`)...)
+	job.atTerminal()
+	f.untilFile("child")
+	f.must(job.Process.Signal(syscall.SIGTERM))
+	f.expectGoneBeforeNextGrant("child")
+}
+
+func TestTheCommandIsStoppedWhenRunIsKilled(t *testing.T) {
 	f := newFixture(t)
 	job := f.run("echo $$ > pid; " + await("never"))
 	f.untilFile("pid")
