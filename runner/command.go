@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"capsvc/client"
+	"capsvc/wire"
 )
 
 // supervise runs the command until it exits or its ticket ends, and returns the code to exit with.
@@ -24,7 +25,11 @@ func (j Job) supervise(slot *client.Slot, signals <-chan os.Signal) int {
 		guard.order(guardOrders{URL: j.URL, Token: j.Token, Ticket: ticket, KillAfter: j.KillAfter, Tree: tree})
 	}
 	updateGuard()
-	cmd, err := start(j.Command, []string{tree.markedEnvironment(), lend(ticket)})
+	variables := []string{tree.markedEnvironment(), lend(ticket)}
+	if ticket.Priority == wire.Low { // The tickets that batch work takes inside are batch work too.
+		variables = append(variables, "CAPSVC_PRIORITY="+wire.Low)
+	}
+	cmd, err := start(j.Command, variables)
 	if err != nil {
 		return j.cannotRun(err)
 	}

@@ -19,41 +19,36 @@ func (j Job) notify(format string, args ...any) {
 // A narrator turns a ticket's progress into notices, and repeats none.
 type narrator struct {
 	job Job
-	// waitNotice is the last notice of the wait, until the grant.
-	waitNotice string
+	// lastWait is what the last notice of the wait was about, until the grant.
+	lastWait string
 	// uncounted is set while the user has been told that renews fail.
 	uncounted bool
 }
 
 func (n *narrator) observe(p client.Progress) {
-	if p.Holding {
+	switch s := p.Status; {
+	case p.Holding:
 		n.observeHolder(p)
-	} else if text := n.describeWait(p); text != "" && text != n.waitNotice {
-		n.waitNotice = text
-		n.job.notify("%s", text)
+	case p.Err == nil:
+		// Why may hold a countdown, whose every step is not worth a notice.
+		n.notifyWait(fmt.Sprintln(s.Position, s.Reason, s.Held, s.Cap), "waiting for a slot in %s at position %d: %s", n.job.Ticket.Pool, s.Position, s.Why)
+	case s.State == "" || p.FailingFor > quietOutage || errors.Is(p.Err, client.ErrLimit):
+		// A service that has never answered is more likely misnamed than restarting.
+		n.notifyWait(p.Err.Error(), "waiting: %v", p.Err)
 	}
 }
 
-func (n *narrator) describeWait(p client.Progress) string {
-	s := p.Status
-	if p.Err != nil {
-		// A service that has never answered is more likely misnamed than restarting.
-		if s.State == "" || p.FailingFor > quietOutage || errors.Is(p.Err, client.ErrLimit) {
-			return "waiting: " + p.Err.Error()
-		}
-		return ""
+func (n *narrator) notifyWait(about, format string, args ...any) {
+	if about != n.lastWait {
+		n.lastWait = about
+		n.job.notify(format, args...)
 	}
-	text := fmt.Sprintf("waiting for a slot in %s at position %d: %s", n.job.Ticket.Pool, s.Position, wire.Explain(s.Reason))
-	if s.Reason == wire.Paused || s.Reason == wire.Recovering {
-		return text
-	}
-	return fmt.Sprintf("%s (%d of %d held)", text, s.Held, s.Cap)
 }
 
 func (n *narrator) observeHolder(p client.Progress) {
 	switch {
-	case n.waitNotice != "":
-		n.waitNotice = ""
+	case n.lastWait != "":
+		n.lastWait = ""
 		n.job.notify("got a slot in %s", n.job.Ticket.Pool)
 	case !n.uncounted && p.FailingFor > quietOutage:
 		n.uncounted = true

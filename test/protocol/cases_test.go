@@ -67,8 +67,8 @@ func TestTheClientFollowsTheProtocol(t *testing.T) {
 			answers := maps.Clone(all.Answers)
 			answers["EACH"] = answers[variant]
 			t.Run(strings.TrimSuffix(c.Name+"/"+variant, "/"), func(t *testing.T) {
-				if i := slices.IndexFunc(c.Steps, notBuilt); i >= 0 || c.Ticket["priority"] != nil {
-					t.Skip("the client has no priority or report yet")
+				if i := slices.IndexFunc(c.Steps, notBuilt); i >= 0 {
+					t.Skip("the client has no report yet")
 				}
 				synctest.Test(t, func(t *testing.T) { runCase(t, c, all.Ticket, answers) })
 			})
