@@ -62,7 +62,11 @@ func (c *Client) Renew(ctx context.Context, ticket wire.Ticket) (wire.Status, er
 
 // Release frees a ticket's slot, or takes it out of the queue.
 func (c *Client) Release(ctx context.Context, pool, id string) (wire.Status, error) {
-	return c.ticketCall(ctx, "/v1/release", wire.Ticket{Pool: pool, ID: id}, releaseAnswers)
+	return c.sendRelease(ctx, wire.Release{Ticket: wire.Ticket{Pool: pool, ID: id}})
+}
+
+func (c *Client) sendRelease(ctx context.Context, release wire.Release) (wire.Status, error) {
+	return c.ticketCall(ctx, "/v1/release", release, releaseAnswers)
 }
 
 func (c *Client) ticketCall(ctx context.Context, path string, body any, answers map[string]int) (wire.Status, error) {

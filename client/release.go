@@ -12,13 +12,13 @@ import (
 
 // releaseInBackground gives a ticket up, and repeats that in an outage for as long as patience.
 // After that its lease frees the slot.
-func (c *Client) releaseInBackground(ticket wire.Ticket, patience time.Duration, onFailure func()) {
+func (c *Client) releaseInBackground(release wire.Release, patience time.Duration, onFailure func()) {
 	giveUpAt := time.Now().Add(patience)
 	c.releases.start(func() {
 		for {
 			retryAt := time.Now().Add(holderRetry)
 			ctx, cancel := context.WithTimeout(context.Background(), answerLimit)
-			_, err := c.Release(ctx, ticket.Pool, ticket.ID)
+			_, err := c.sendRelease(ctx, release)
 			cancel()
 			if err == nil {
 				return

@@ -75,11 +75,15 @@ func (s *Slot) lease() time.Duration {
 // Release frees the slot. It returns at once, and the call is made in the background: see
 // Client.Flush. Repeating it does nothing.
 func (s *Slot) Release() {
+	s.release(wire.Release{Ticket: wire.Ticket{Pool: s.ticket.Pool, ID: s.ticket.ID}})
+}
+
+func (s *Slot) release(release wire.Release) {
 	s.finished.Do(func() {
 		s.cancel(nil)
 		// A ticket that was never answered for has no lease to wait out, and gets one try.
 		patience := time.Duration(s.Status().LeaseMS) * time.Millisecond
-		s.client.releaseInBackground(s.ticket, patience, s.hangUp)
+		s.client.releaseInBackground(release, patience, s.hangUp)
 	})
 }
 

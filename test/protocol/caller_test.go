@@ -4,9 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http/httptest"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"capsvc/client"
 	"capsvc/wire"
@@ -53,13 +55,23 @@ func (c *caller) observe(p client.Progress) {
 	c.progress = p
 }
 
-func (c *caller) do(action string, _ *answer) {
+func (c *caller) do(action string, response *answer) {
 	synctest.Wait()
+	retryAfter, throttled := time.Duration(0), false
+	if response != nil {
+		recorder := httptest.NewRecorder()
+		response.write(recorder)
+		retryAfter, throttled = client.Throttled(recorder.Result())
+	}
 	switch {
+	case action == "report" && throttled:
+		c.client.ReportThrottled(c.ticket.Pool, c.ticket.Model, retryAfter)
 	case action != "release":
-		c.t.Fatalf("there is no action %q", action)
+		c.t.Fatalf("cannot do %q", action)
 	case c.slot == nil:
 		c.giveUp()
+	case throttled:
+		c.slot.ReleaseThrottled(retryAfter)
 	default:
 		c.slot.Release()
 	}

@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"encoding/json"
 	"maps"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -67,16 +66,11 @@ func TestTheClientFollowsTheProtocol(t *testing.T) {
 			answers := maps.Clone(all.Answers)
 			answers["EACH"] = answers[variant]
 			t.Run(strings.TrimSuffix(c.Name+"/"+variant, "/"), func(t *testing.T) {
-				if i := slices.IndexFunc(c.Steps, notBuilt); i >= 0 {
-					t.Skip("the client has no report yet")
-				}
 				synctest.Test(t, func(t *testing.T) { runCase(t, c, all.Ticket, answers) })
 			})
 		}
 	}
 }
-
-func notBuilt(s step) bool { return s.Response != nil }
 
 func runCase(t *testing.T, c protocolCase, ticket fields, answers map[string]answer) {
 	service := newStandIn(t)
