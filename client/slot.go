@@ -81,8 +81,10 @@ func (s *Slot) Release() {
 func (s *Slot) release(release wire.Release) {
 	s.finished.Do(func() {
 		s.cancel(nil)
-		// A ticket that was never answered for has no lease to wait out, and gets one try.
-		patience := time.Duration(s.Status().LeaseMS) * time.Millisecond
+		patience := s.lease()
+		if s.Status().State == "" { // The service has never answered, and probably never saw the ticket.
+			patience = 0
+		}
 		s.client.releaseInBackground(release, patience, s.hangUp)
 	})
 }

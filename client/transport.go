@@ -9,9 +9,9 @@ import (
 	"net/http"
 )
 
-// maxIdle is enough for thousands of slots to find a connection again. Over HTTP/1 each
-// has one for its parked call, and needs a second for its release.
-const maxIdle = 8192
+// maxIdle is how many unused connections are kept. Over HTTP/1 each ticket needs one for its
+// parked call and a second for its release, so with Go's default of 2 nearly every call would dial.
+const maxIdle = 1024
 
 // newConnections returns an HTTP client with a pool of its own.
 func newConnections() *http.Client {
