@@ -99,6 +99,9 @@ func selection(pool string, limit int) string {
 
 // Patch changes a pool's settings, and returns the pool without its tickets.
 func (c *Client) Patch(ctx context.Context, pool string, patch wire.Settings) (wire.Pool, error) {
+	if pool == "." || pool == ".." { // A gateway would resolve these. The service trims the space.
+		pool = " " + pool
+	}
 	var after wire.Pool
 	_, err := c.call(ctx, http.MethodPatch, "/v1/pools/"+url.PathEscape(pool), patch, &after)
 	return after, err

@@ -81,6 +81,19 @@ func TestAHolderLeavesASilentConnectionBeforeItsLeaseEnds(t *testing.T) {
 	}
 }
 
+func TestAPoolNamedWithDotsCanBePausedThroughAGatewayThatCleansPaths(t *testing.T) {
+	f := newFixture(t)
+	target, err := url.Parse(f.url)
+	f.must(err)
+	cleaner := http.NewServeMux()
+	cleaner.Handle("/", httputil.NewSingleHostReverseProxy(target))
+	gateway := httptest.NewServer(cleaner)
+	defer gateway.Close()
+	for _, name := range []string{".", ".."} {
+		f.capsvc("pause", name, "--url", gateway.URL).exits(0).prints(name+": ", "PAUSED")
+	}
+}
+
 func TestAConnectionThatTheUserCanMendSaysHow(t *testing.T) {
 	f := newFixture(t)
 	secure := f.tlsGateway(false).URL
