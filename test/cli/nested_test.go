@@ -83,3 +83,13 @@ func TestEvictingTheOuterRunStopsTheNestedOne(t *testing.T) {
 	f.write("tree.sh", processTree)
 	f.evictProcessTree(f.run(nested("p", ". ./tree.sh"), "--kill-after", "2s"))
 }
+
+func TestKillingTheOuterRunStopsTheNestedOneBeforeTheSlotIsFree(t *testing.T) {
+	f := newFixture(t, "--grace", "2s")
+	f.write("tree.sh", processTree)
+	job := f.run(nested("p", ". ./tree.sh")+"; true", "--kill-after", "3s")
+	f.untilFile("child")
+	f.untilFile("stubborn")
+	f.must(job.Process.Kill())
+	f.expectGoneBeforeNextGrant("child", "stubborn")
+}
