@@ -50,7 +50,7 @@ type Job struct {
 	Command []string
 	// Timeout bounds the wait for a slot, unless it is 0.
 	Timeout time.Duration
-	// KillAfter is how long an evicted command may take to exit.
+	// KillAfter is how long a command that is stopped may take to exit.
 	KillAfter time.Duration
 	// Notices is told why the job waits, and why it fails.
 	Notices io.Writer

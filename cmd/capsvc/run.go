@@ -32,7 +32,7 @@ func runCommand(args []string) error {
 	r.StringVar(&job.Ticket.User, "user", "", "the user's `NAME` (default login@hostname)")
 	r.IntVar(&job.Ticket.UserCap, "user-cap", 0, "wait while the user holds `N` slots in the pool (default the pool's)")
 	r.DurationVar(&job.Timeout, "timeout", 0, "give up if there is no slot within this `DURATION`, such as 10m (default never)")
-	r.DurationVar(&job.KillAfter, "kill-after", 10*time.Second, "kill an evicted command this `DURATION` after SIGTERM")
+	r.DurationVar(&job.KillAfter, "kill-after", 10*time.Second, "kill a command that is being stopped this `DURATION` after SIGTERM")
 	fromEnvironment(r.FlagSet, "priority", "user", "user-cap")
 	if err := r.parse(args); err != nil {
 		return err
