@@ -38,7 +38,7 @@ func decode(body []byte, into any) error {
 		return err
 	}
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return wire.Errorf(wire.BadRequest, "%q must be %s", wrong.Field, kindNames[wrong.Type.Kind()])
+		return wire.Errorf(wire.BadRequest, "%q must be %s", strings.TrimPrefix(wrong.Field, "Ticket."), kindNames[wrong.Type.Kind()])
 	}
 	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
 		return wire.Errorf(wire.BadRequest, "there is no field %s; the fields are %s", name, fieldNames(into))
@@ -93,10 +93,5 @@ var kindNames = map[reflect.Kind]string{
 }
 
 func fieldNames(body any) string {
-	var names []string
-	for field := range reflect.TypeOf(body).Elem().Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(names, name)
-	}
-	return strings.Join(names, ", ")
+	return strings.Join(wire.FieldNames(reflect.TypeOf(body).Elem()), ", ")
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,9 +42,21 @@ type feed struct {
 
 // A frame is one server-sent event, as of a count of the gate's changes.
 type frame struct {
-	text    []byte
-	changes int64
-	err     error
+	text       []byte
+	changes    int64
+	takenAt    time.Time
+	countsDown bool // its words name a time that is running out
+	err        error
+}
+
+func (f frame) differsFrom(sent frame) bool {
+	return f.changes != sent.changes || (f.err == nil) != (sent.err == nil) || sent.countsDown && f.takenAt != sent.takenAt
+}
+
+func countsDown(slots wire.Slots) bool {
+	return slices.ContainsFunc(slots.Pools, func(p wire.Pool) bool {
+		return slices.ContainsFunc(p.Models, func(m wire.Model) bool { return m.CoolDownMS+m.QuotaMS > 0 })
+	})
 }
 
 func (fs *feeds) join(v view) (*feed, error) {
@@ -75,7 +88,8 @@ func (s *server) latest(f *feed, v view, first bool) frame {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	start, changes := time.Now(), s.Gate.Changes()
-	if start.Before(f.rested) || !first && f.frame.err == nil && f.frame.changes == changes {
+	current := f.frame.err == nil && f.frame.changes == changes && (!f.frame.countsDown || start.Sub(f.frame.takenAt) < time.Second)
+	if start.Before(f.rested) || !first && current {
 		return f.frame
 	}
 	slots, err := s.Gate.Slots(context.Background(), v.pool, v.limit) // others wait for it too
@@ -84,7 +98,7 @@ func (s *server) latest(f *feed, v view, first bool) frame {
 		name, body = "event: problem\n", err
 	}
 	data, _ := json.Marshal(body) // wire's types cannot fail
-	f.frame = frame{text: []byte(name + "data: " + string(data) + "\n\n"), changes: changes, err: err}
+	f.frame = frame{text: []byte(name + "data: " + string(data) + "\n\n"), changes: changes, takenAt: start, countsDown: countsDown(slots), err: err}
 	f.rested = start.Add(min(max(time.Since(start)*restFactor, eventInterval/2), maxRest))
 	return f.frame
 }
@@ -129,7 +143,7 @@ func (s *server) events(c echo.Context, _ identity) error {
 			return nil // its token was revoked
 		}
 		text = nil
-		if now := s.latest(f, v, false); now.changes != sent.changes || (now.err == nil) != (sent.err == nil) {
+		if now := s.latest(f, v, false); now.differsFrom(sent) {
 			sent, text = now, now.text
 		} else if time.Since(lastSend) >= pingInterval {
 			text = []byte("event: ping\ndata: {}\n\n")

@@ -42,10 +42,11 @@ func NewMetrics() *Metrics {
 	return &Metrics{
 		registry: registry,
 		counters: map[string]*prometheus.CounterVec{
-			redisgate.Granted: counter("capsvc_grants_total", "Slots granted."),
-			redisgate.Adopted: counter("capsvc_adoptions_total", "Running work adopted by a renew."),
-			wire.Lapsed:       counter("capsvc_lapses_total", "Tickets whose lease lapsed."),
-			wire.Evicted:      counter("capsvc_evictions_total", "Tickets evicted."),
+			redisgate.Granted:   counter("capsvc_grants_total", "Slots granted."),
+			redisgate.Adopted:   counter("capsvc_adoptions_total", "Running work adopted by a renew."),
+			redisgate.Throttled: counter("capsvc_throttled_total", "Requests that clients reported the provider to have refused."),
+			wire.Lapsed:         counter("capsvc_lapses_total", "Tickets whose lease lapsed."),
+			wire.Evicted:        counter("capsvc_evictions_total", "Tickets evicted."),
 		},
 		wait: histogram("capsvc_wait_seconds", "Time from arrival to grant."),
 		hold: histogram("capsvc_hold_seconds", "Time from grant or adoption to finish."),
@@ -117,6 +118,14 @@ func (s *server) metrics(c echo.Context, _ identity) error {
 	gauge("capsvc_pool_waiting", "Tickets waiting.", func(p wire.Pool) float64 { return float64(p.Waiting) })
 	gauge("capsvc_pool_paused", "Whether the pool is paused.", func(p wire.Pool) float64 { return one(p.Paused) })
 	gauge("capsvc_pool_recovering", "Whether the pool waits for holders it may have forgotten.", func(p wire.Pool) float64 { return one(p.Recovering) })
+	limits := create.NewGaugeVec(prometheus.GaugeOpts{Name: "capsvc_learned_limit", Help: "A model's learned limit, while it is below the cap."}, []string{"pool", "model"})
+	for _, pool := range readable {
+		for _, model := range pool.Models {
+			if model.Limit > 0 {
+				limits.WithLabelValues(pool.Name, model.Name).Set(float64(model.Limit))
+			}
+		}
+	}
 	promhttp.HandlerFor(prometheus.Gatherers{s.Metrics.registry, present}, promhttp.HandlerOpts{}).ServeHTTP(c.Response(), c.Request())
 	return nil
 }

@@ -83,7 +83,12 @@ paths:
       tags: [tickets]
       summary: Give a slot back, or leave the queue
       description: Only `pool` and `id` are needed. For 10 minutes, a late acquire or renew of the id gets a 410.
-      requestBody: { $ref: "#/components/requestBodies/Ticket" }
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: { $ref: "#/components/schemas/Release" }
+            example: { pool: zai, id: job-1, model: glm-5, throttled: true, retry_after_ms: 2000 }
       responses:
         "200":
           description: The ticket is finished. One that waited, or was unknown, is `ended` and `cancelled`.
@@ -504,6 +509,24 @@ components:
           minimum: 0
           default: 0
 
+    Release:
+      description: The other fields of a `Ticket` are accepted too, and ignored.
+      type: object
+      additionalProperties: false
+      required: [pool, id]
+      properties:
+        pool: { $ref: "#/components/schemas/PoolName" }
+        id: { type: string, minLength: 1, maxLength: 128 }
+        throttled:
+          description: |
+            The provider answered this ticket's request with 429, 503 or 529. A repeated report counts once.
+            A request that held no slot reports under a fresh id.
+          type: boolean
+        model: { type: string, maxLength: 256, description: The model of a report under a fresh id. }
+        retry_after_ms:
+          description: How long the provider asked to wait. One below 0 or above 31 days counts as none.
+          type: number
+
     Held:
       type: object
       required: [state, place, lease_ms, per]
@@ -524,10 +547,10 @@ components:
         lease_ms: { $ref: "#/components/schemas/Lease" }
         per: { $ref: "#/components/schemas/Per" }
         position: { $ref: "#/components/schemas/Position" }
-        reason: { type: string, enum: [pool_full, model_full, user_cap, paused, recovering] }
+        reason: { type: string, enum: [pool_full, model_full, user_cap, paused, recovering, learned_limit, cooling_down, rate] }
         why: { $ref: "#/components/schemas/Why" }
         cap:
-          description: The model's cap for `model_full`, the user's for `user_cap`, else the pool's.
+          description: The model's cap for `model_full` and `cooling_down`, its learned limit for `learned_limit`, the user's for `user_cap`, else the pool's.
           type: integer
         held:
           description: The slots held against `cap`. Absent when there are none.
@@ -562,6 +585,12 @@ components:
           enum: [subagent, request, null]
           nullable: true
         user_cap: { description: For tickets that bring none., type: integer, minimum: 1, maximum: 1000000, nullable: true }
+        rate:
+          description: Grants are evenly spaced at this rate, such as `60/m`, `5/s` or `1000/h`. `none` overrides a flag.
+          type: string
+          pattern: "[A-Za-z]"
+          nullable: true
+        adapt: { description: Whether the pool learns from the provider's refusals., type: boolean, nullable: true }
         paused:
           description: A paused pool grants nothing. Its holders carry on.
           type: boolean
@@ -588,7 +617,7 @@ components:
           items: { $ref: "#/components/schemas/Pool" }
     Pool:
       type: object
-      required: [name, cap, held, waiting, order, per, paused, recovering, source, models, holders, queue, recent]
+      required: [name, cap, held, waiting, order, per, adapt, paused, recovering, source, models, holders, queue, recent]
       properties:
         name: { $ref: "#/components/schemas/PoolName" }
         problem:
@@ -600,6 +629,8 @@ components:
         order: { type: string, enum: [fifo, fair, ""] }
         per: { type: string, enum: [subagent, request, ""] }
         user_cap: { $ref: "#/components/schemas/Cap" }
+        rate: { type: string }
+        adapt: { type: boolean }
         flags_differ:
           description: Live replicas have different flags for this pool, and the lower limits hold.
           type: boolean
@@ -612,7 +643,7 @@ components:
           type: object
           additionalProperties: { $ref: "#/components/schemas/Source" }
         models:
-          description: Those in use or capped.
+          description: Those in use, capped or refused lately.
           type: array
           items: { $ref: "#/components/schemas/Model" }
         holders:
@@ -637,6 +668,10 @@ components:
         source: { $ref: "#/components/schemas/Source" }
         held: { $ref: "#/components/schemas/Count" }
         waiting: { $ref: "#/components/schemas/Count" }
+        limit: { type: integer, description: "The learned limit, while it is below the cap." }
+        cooldown_ms: { type: integer, description: For how long the model is granted nothing. }
+        quota_ms: { type: integer, description: For how long somebody's quota is spent. It holds nobody back. }
+        note: { type: string, description: "Those three in words, to show as it is." }
     Entry:
       type: object
       required: [id, user, model, label, age_ms, waited_ms, held_ms]
@@ -655,7 +690,7 @@ components:
         reason:
           description: In `queue`, why it waits. In `recent`, why it finished.
           type: string
-          enum: [pool_full, model_full, user_cap, paused, recovering, released, cancelled, evicted, lapsed]
+          enum: [pool_full, model_full, user_cap, paused, recovering, learned_limit, cooling_down, rate, released, cancelled, evicted, lapsed]
 
     Me:
       type: object

@@ -16,36 +16,50 @@ import (
 	"capsvc/wire"
 )
 
-type ticketCall func(*redisgate.Gate, context.Context, wire.Ticket, redisgate.Scope) (wire.Status, error)
+// sign puts on a ticket what its token says, and gives whose tickets that token may touch.
+func (who identity) sign(t *wire.Ticket) redisgate.Scope {
+	if t.User = cmp.Or(who.user, t.User); who.batch {
+		t.Priority = wire.Low
+	}
+	if who.admin {
+		return redisgate.AnyTicket
+	}
+	return redisgate.OwnTickets
+}
 
-// ticketRoute serves acquire, renew or release, and answers a finished ticket with whenFinished.
-func (s *server) ticketRoute(call ticketCall, whenFinished int) route {
+type longPoll func(*redisgate.Gate, context.Context, wire.Ticket, redisgate.Scope) (wire.Status, error)
+
+var statusOfState = map[string]int{
+	wire.Held: http.StatusOK, wire.Waiting: http.StatusAccepted, wire.Released: http.StatusGone, wire.Ended: http.StatusGone,
+}
+
+// poll serves acquire or renew.
+func (s *server) poll(call longPoll) route {
 	return func(c echo.Context, who identity) error {
 		var t wire.Ticket
 		if err := readBody(c, &t); err != nil {
 			return err
 		}
-		t.User = cmp.Or(who.user, t.User)
-		if who.batch {
-			t.Priority = wire.Low
-		}
-		scope := redisgate.OwnTickets
-		if who.admin {
-			scope = redisgate.AnyTicket
-		}
+		scope := who.sign(&t)
 		status, err := call(s.Gate, c.Request().Context(), t, scope)
 		if err != nil {
 			return err
 		}
-		switch status.State {
-		case wire.Held:
-			return c.JSON(http.StatusOK, status)
-		case wire.Waiting:
-			return c.JSON(http.StatusAccepted, status)
-		default:
-			return c.JSON(whenFinished, status)
-		}
+		return c.JSON(statusOfState[status.State], status)
 	}
+}
+
+func (s *server) release(c echo.Context, who identity) error {
+	var r wire.Release
+	if err := readBody(c, &r); err != nil {
+		return err
+	}
+	scope := who.sign(&r.Ticket)
+	status, err := s.Gate.Release(c.Request().Context(), r, scope)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, status)
 }
 
 func (s *server) setPool(c echo.Context, _ identity) error {

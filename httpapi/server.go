@@ -40,9 +40,9 @@ func New(cfg Config) *echo.Echo {
 	e.Pre(s.guardBrowsers, trimSlash)
 
 	getOrHead := []string{http.MethodGet, http.MethodHead}
-	e.POST("/v1/acquire", s.member(s.ticketRoute((*redisgate.Gate).Acquire, http.StatusGone)))
-	e.POST("/v1/renew", s.member(s.ticketRoute((*redisgate.Gate).Renew, http.StatusGone)))
-	e.POST("/v1/release", s.member(s.ticketRoute((*redisgate.Gate).Release, http.StatusOK)))
+	e.POST("/v1/acquire", s.member(s.poll((*redisgate.Gate).Acquire)))
+	e.POST("/v1/renew", s.member(s.poll((*redisgate.Gate).Renew)))
+	e.POST("/v1/release", s.member(s.release))
 	e.PATCH("/v1/pools/:name", s.admin(s.setPool))
 	e.POST("/v1/evict", s.admin(s.evict))
 	e.Match(getOrHead, "/v1/me", s.member(s.me))

@@ -82,6 +82,9 @@ func (p *pool) executeBatch() {
 		return
 	}
 	p.sweepDue, p.activity = r.activity == behind, r.activity
+	if r.due > 0 {
+		p.grantDue.Reset(r.due)
+	}
 	p.remember(r)
 	p.followReply(r)
 	p.noteIfUnused()

@@ -2,6 +2,7 @@ package redisgate
 
 import (
 	"context"
+	"reflect"
 	"strconv"
 	"strings"
 	"time"
@@ -75,23 +76,33 @@ func (g *Gate) longPoll(ctx context.Context, op, parksWhile string, t wire.Ticke
 	return status, nil
 }
 
+// longestRetryAfter is as long as a quota is believed to be spent for.
+const longestRetryAfter = 31 * 24 * time.Hour
+
 // Release frees a holder's slot or cancels a waiter, and leaves a marker, also for an
-// unknown id. It takes effect even if ctx ends first.
-func (g *Gate) Release(ctx context.Context, t wire.Ticket, scope Scope) (wire.Status, error) {
-	t, err := g.cfg.cleanTicket(t)
-	if err != nil {
+// unknown id. A report that comes with it counts once, however often it is repeated.
+// It takes effect even if ctx ends first.
+func (g *Gate) Release(ctx context.Context, r wire.Release, scope Scope) (status wire.Status, err error) {
+	if r.Ticket, err = g.cfg.cleanTicket(r.Ticket); err != nil {
 		return wire.Status{}, err
 	}
-	c := releaseCall(t, scope)
-	if err := g.do(ctx, t.Pool, c); err != nil {
+	c := releaseCall(r, scope)
+	if err := g.do(ctx, r.Pool, c); err != nil {
 		return wire.Status{}, err
 	}
-	answer, err := parseTicketAnswer(c.answer, t.Model)
+	answer, err := parseTicketAnswer(c.answer, r.Model)
 	return answer.Status, err
 }
 
-func releaseCall(t wire.Ticket, scope Scope) *call {
-	return &call{op: "release", args: []any{t.ID, scope.owner(t)}}
+func releaseCall(r wire.Release, scope Scope) *call {
+	var retryMS any = ""
+	if r.Throttled {
+		// It comes from the provider, and nonsense there is no reason to keep the slot.
+		if retryMS = r.RetryAfterMS; r.RetryAfterMS < 0 || r.RetryAfterMS > longestRetryAfter.Milliseconds() {
+			retryMS = 0
+		}
+	}
+	return &call{op: "release", args: []any{r.ID, scope.owner(r.Ticket), r.Model, retryMS}}
 }
 
 // Evict ends one ticket, or all of a user's in the pool, and returns how many it ended.
@@ -103,11 +114,8 @@ func (g *Gate) Evict(ctx context.Context, e wire.Eviction) (int, error) {
 	if err := v.err(); err != nil {
 		return 0, err
 	}
-	if err := g.syncIndex(ctx); err != nil {
+	if inUse, err := g.inUse(ctx, name); !inUse {
 		return 0, err
-	}
-	if _, inUse := g.roster()[name]; !inUse {
-		return 0, nil
 	}
 	op, whom := "evict_id", id
 	if id == "" {
@@ -133,7 +141,7 @@ func (g *Gate) Evict(ctx context.Context, e wire.Eviction) (int, error) {
 func (g *Gate) Set(ctx context.Context, pool string, changes wire.Settings) (wire.Pool, error) {
 	var v validator
 	pool = v.pool("pool", pool)
-	v.check(changes != wire.Settings{}, "give at least one of "+strings.Join(wire.SettingNames(), ", "))
+	v.check(changes != wire.Settings{}, "give at least one of "+strings.Join(wire.FieldNames(reflect.TypeOf(changes)), ", "))
 	v.check(changes.Cap.Value == nil || *changes.Cap.Value != 0, `cap must be at least 1; to grant nothing, send "paused": true`)
 	changes = v.settings(changes, func(setting string) string { return setting })
 	if err := v.err(); err != nil {

@@ -110,7 +110,13 @@ func (r *clockedPool) acquire(id, user string) wire.Status {
 	return r.ask("acquire", wire.Ticket{ID: id, User: user})
 }
 
-func release(id string) *call { return releaseCall(wire.Ticket{ID: id}, AnyTicket) }
+func release(id string) *call {
+	return releaseCall(wire.Release{Ticket: wire.Ticket{ID: id}}, AnyTicket)
+}
+
+func refusal(id, model string, retryAfterMS int64) *call {
+	return releaseCall(wire.Release{Ticket: wire.Ticket{ID: id, Model: model}, Throttled: true, RetryAfterMS: retryAfterMS}, AnyTicket)
+}
 
 // pass moves the clock on, with a sweep every 250 ms.
 func (r *clockedPool) pass(ms int64) {

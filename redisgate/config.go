@@ -48,7 +48,7 @@ type Config struct {
 func DefaultConfig() Config {
 	return Config{
 		Redis: Embedded, Prefix: "capsvc",
-		Defaults: wire.Settings{Cap: wire.To(4), Per: wire.To(wire.PerSubagent)}, SubagentUserCap: 2,
+		Defaults: wire.Settings{Cap: wire.To(4), Per: wire.To(wire.PerSubagent), Adapt: wire.To(true)}, SubagentUserCap: 2,
 		Lease: 30 * time.Second, Grace: 2 * time.Second, Recovery: 3 * time.Second,
 		MaxPools: 1000, MaxTickets: 200_000, MaxUserTickets: 20_000,
 		Log: slog.Default(), Observer: unobserved{},

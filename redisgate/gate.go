@@ -37,10 +37,10 @@ type Gate struct {
 	unfit      atomic.Pointer[wire.Error] // why this Redis can never serve, if so
 	infoBarred atomic.Bool                // whether it bars INFO in scripts
 
-	state    *stateFile
-	probes   singleflight.Group
-	warmUps  chan struct{}
-	listings chan struct{} // has a value for each listing under way
+	state       *stateFile
+	readyChecks singleflight.Group
+	warmUps     chan struct{}
+	listings    chan struct{} // has a value for each listing under way
 
 	mu    sync.Mutex // guards pools, and each pool's inbox and what it shares
 	pools map[string]*pool

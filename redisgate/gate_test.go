@@ -60,6 +60,10 @@ func eachSetup(t *testing.T, adjust func(*redisgate.Config), test func(t *testin
 
 type method func(context.Context, wire.Ticket, redisgate.Scope) (wire.Status, error)
 
+func (g gate) release(ctx context.Context, t wire.Ticket, scope redisgate.Scope) (wire.Status, error) {
+	return g.Release(ctx, wire.Release{Ticket: t}, scope)
+}
+
 // want calls at once, and checks the state that comes back.
 func (g gate) want(call method, id, user, state string) wire.Status {
 	g.t.Helper()
@@ -111,7 +115,7 @@ func TestReleaseWakesTheFirstParkedWaiter(t *testing.T) {
 		a.want(a.Acquire, "holder", "", wire.Held)
 		first := b.park(t.Context(), b.Acquire, "first")
 		a.park(t.Context(), a.Acquire, "second")
-		a.want(a.Release, "holder", "", wire.Released)
+		a.want(a.release, "holder", "", wire.Released)
 		if got := first(); got.State != wire.Held || got.Place == 0 || got.LeaseMS != 600_000 {
 			t.Errorf("first = %+v", got)
 		}
@@ -207,7 +211,7 @@ func TestAdoptionAnswersAtOnceAndSaysOverUntilItFits(t *testing.T) {
 		if err != nil || !got.Over || a.want(a.Renew, "holder", "", wire.Held).Over || !b.want(b.Renew, "stray", "", wire.Held).Over {
 			t.Fatalf("got %+v, %v", got, err)
 		}
-		a.want(a.Release, "holder", "", wire.Released)
+		a.want(a.release, "holder", "", wire.Released)
 		if b.want(b.Renew, "stray", "", wire.Held).Over {
 			t.Error("still over")
 		}
@@ -260,7 +264,7 @@ func TestFairOrderPutsATeammateNext(t *testing.T) {
 		if queue := slots.Pools[0].Queue; got.Position != 1 || len(queue) != 3 || queue[0].ID != "late" || queue[2].Position != 3 {
 			t.Errorf("got %+v in %+v", got, queue)
 		}
-		a.want(a.Release, "holder", "", wire.Released)
+		a.want(a.release, "holder", "", wire.Released)
 		b.want(b.Acquire, "late", "teammate", wire.Held)
 	})
 }
@@ -280,7 +284,7 @@ func TestCapHoldsUnderContention(t *testing.T) {
 					}
 					time.Sleep(time.Millisecond)
 					running.Add(-1)
-					if _, err := g.Release(t.Context(), ticket, redisgate.OwnTickets); err != nil {
+					if _, err := g.release(t.Context(), ticket, redisgate.OwnTickets); err != nil {
 						t.Error(err)
 					}
 				}

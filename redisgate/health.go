@@ -58,19 +58,40 @@ func tooOld(version string) bool {
 func (g *Gate) Ready(ctx context.Context) error {
 	// Anybody may ask, so those who ask together share one answer.
 	select {
-	case result := <-g.probes.DoChan("", func() (any, error) { return nil, g.probe() }):
+	case result := <-g.readyChecks.DoChan("", func() (any, error) { return nil, g.checkReady() }):
 		return result.Err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (g *Gate) probe() error {
-	t, id := g.scratchTarget(), rand.Text()
+// scratchPools have names that no client can give. Their keys fall in different quarters of a Cluster.
+var scratchPools = []string{"/ready-a", "/ready-b", "/ready-c", "/ready-d"}
+
+// checkReady is content with one node of a Cluster: the pools on it can be served.
+func (g *Gate) checkReady() (err error) {
+	pools := scratchPools
+	if !g.cfg.Cluster {
+		pools = pools[:1]
+	}
+	results := make(chan error, len(pools))
+	for _, pool := range pools {
+		go func() { results <- g.tryScratchPool(pool) }()
+	}
+	for range pools {
+		if err = <-results; err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func (g *Gate) tryScratchPool(pool string) error {
+	t, id := g.targetWith(g.scriptFlags(pool)), rand.Text()
 	// A renew uses the commands that an acquire does, and also works on a full Redis. That one
 	// still grants to its waiters, and could never drain if releases were kept away from it.
-	renew := &call{op: "renew", poll: &poll{ticket: wire.Ticket{ID: id, User: "probe"}, caller: g.name}}
-	if _, err := g.execute(t, execution{batch: []*call{renew, releaseCall(wire.Ticket{ID: id}, AnyTicket)}}); err != nil {
+	renew := &call{op: "renew", poll: &poll{ticket: wire.Ticket{ID: id, User: "capsvc"}, caller: g.name}}
+	if _, err := g.execute(t, execution{batch: []*call{renew, releaseCall(wire.Release{Ticket: renew.poll.ticket}, AnyTicket)}}); err != nil {
 		return err
 	}
 	return g.use(g.ctx, func(ctx context.Context) error { return g.redis.Unlink(ctx, t.keys...).Err() })

@@ -3,6 +3,8 @@ package redisgate
 import (
 	"context"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // This file keeps the index: a set in Redis with the names of the pools in use. It is
@@ -26,6 +28,9 @@ func (g *Gate) syncIndex(ctx context.Context) error {
 	var indexed map[string]struct{}
 	err := g.use(ctx, func(ctx context.Context) (err error) {
 		indexed, err = g.redis.SMembersMap(ctx, g.indexKey()).Result()
+		if redis.HasErrorPrefix(err, "WRONGTYPE") {
+			return g.redis.Unlink(ctx, g.indexKey()).Err()
+		}
 		return err
 	})
 	if err != nil {
@@ -47,6 +52,16 @@ func (g *Gate) syncIndex(ctx context.Context) error {
 		g.watch(name)
 	}
 	return nil
+}
+
+// inUse says whether a pool is in use on any replica.
+func (g *Gate) inUse(ctx context.Context, name string) (bool, error) {
+	if _, known := g.roster()[name]; known {
+		return true, nil
+	}
+	err := g.syncIndex(ctx)
+	_, known := g.roster()[name]
+	return known, err
 }
 
 // followRedis inspects the server and syncs the index, until Close.

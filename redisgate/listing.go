@@ -30,8 +30,10 @@ func (g *Gate) Slots(ctx context.Context, pool string, limit int) (wire.Slots, e
 	if err := v.err(); err != nil {
 		return wire.Slots{}, err
 	}
-	if err := g.syncIndex(ctx); err != nil {
-		return wire.Slots{}, err
+	// On a Cluster, the node that has the index may be the only one that is down.
+	indexErr := g.syncIndex(ctx)
+	if indexErr != nil && !g.cfg.Cluster {
+		return wire.Slots{}, indexErr
 	}
 	roster := g.roster()
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(roster)), func(name string) bool { return pool != "" && name != pool })
@@ -56,7 +58,7 @@ func (g *Gate) Slots(ctx context.Context, pool string, limit int) (wire.Slots, e
 	}
 	listings.Wait()
 
-	redisWorks := len(names) == 0
+	redisWorks := len(names) == 0 && indexErr == nil
 	for i, err := range failures {
 		if redisWorks = redisWorks || err == nil || errors.As(err, new(poolFault)); err != nil {
 			pools[i] = emptyPool(names[i])
@@ -64,7 +66,7 @@ func (g *Gate) Slots(ctx context.Context, pool string, limit int) (wire.Slots, e
 		}
 	}
 	if !redisWorks {
-		return wire.Slots{}, failures[0]
+		return wire.Slots{}, cmp.Or(append(failures, indexErr)...)
 	}
 	return wire.Slots{Pools: pools}, nil
 }
@@ -92,6 +94,7 @@ func parseListing(name, rows string, now int64) (wire.Pool, error) {
 		case "model":
 			var m wire.Model
 			r.json(&m)
+			m.Note = learnedNote(m, p.Cap)
 			p.Models = append(p.Models, m)
 		case "holder":
 			p.Holders = append(p.Holders, r.entry(now, wire.Entry{Priority: r.text()}))

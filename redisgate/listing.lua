@@ -88,18 +88,23 @@ local function listing(limit)
     held = pool.held, waiting = pool.waiting, paused = settings.paused, flags_differ = #pool.flags > 1, source = {},
     recovering = pool.pause ~= nil and not pool.pause.dormant or pool.rebuild_cursor ~= nil,
   }
-  for _, name in ipairs({ 'cap', 'order', 'per', 'user_cap' }) do
+  for _, name in ipairs({ 'cap', 'order', 'per', 'user_cap', 'rate', 'adapt' }) do
     summary[name], summary.source[name] = settings[name], source(pool.stored[name])
   end
+  if not settings.interval_us then summary.rate = nil end
   add('pool', cjson.encode(summary))
 
   local models = {}
-  for _, by_model in ipairs({ settings.models, pool.models }) do
-    for name in pairs(by_model) do models[name] = name ~= '' and name ~= OTHER_MODELS or nil end
+  for _, by_model in ipairs({ settings.models, pool.models, pool.learned }) do
+    for name in pairs(by_model) do models[name] = name ~= OTHER_MODELS and (name ~= '' or learned_of(name)) or nil end
   end
   for name in pairs(models) do
-    local use, cap = pool.models[name] or {}, settings.models[name]
-    add('model', cjson.encode({ name = name, held = use.held, waiting = use.waiting, cap = cap, source = cap and source(pool.stored.models[name]) }))
+    local use, cap, l = pool.models[name] or {}, settings.models[name], learned_of(name) or {}
+    add('model', cjson.encode({
+      name = name, held = use.held, waiting = use.waiting, cap = cap, source = cap and source(pool.stored.models[name]),
+      limit = l.limit and l.limit < configured_cap(name) and l.limit or nil,
+      cooldown_ms = l.cool_until and l.cool_until - now, quota_ms = l.quota_until and l.quota_until - now,
+    }))
   end
   if limit == 0 then return table.concat(rows, '\n') end
 

@@ -12,7 +12,7 @@ type Observer interface {
 	// Opened and Retired bracket the time for which this Gate serves a pool.
 	Opened(pool string)
 	Retired(pool string)
-	// Event counts one of Granted, Adopted, wire.Evicted and wire.Lapsed.
+	// Event counts one of Granted, Adopted, Throttled, wire.Evicted and wire.Lapsed.
 	Event(pool, kind string)
 	// Waited is the time from a ticket's arrival to its grant.
 	Waited(pool string, took time.Duration)
@@ -33,7 +33,7 @@ func (unobserved) RedisCall(time.Duration, error) {}
 // observe reports an event that happened at the microsecond now.
 func observe(o Observer, pool string, e event, now int64) {
 	switch e.kind {
-	case Granted, Adopted, wire.Evicted, wire.Lapsed:
+	case Granted, Adopted, Throttled, wire.Evicted, wire.Lapsed:
 		o.Event(pool, e.kind)
 	}
 	took := time.Duration(max(0, now-e.since)) * time.Microsecond

@@ -19,6 +19,7 @@ type pool struct {
 	queue    []*call
 	parked   map[string][]*call // by ticket id
 	sweepDue bool               // an execution is wanted even with no call
+	grantDue *time.Timer        // fires when a rate or a cool-down allows a grant
 	activity string
 	indexed  bool           // whether it has been added to the index
 	stored   storedSettings // the latest that it has seen, in case Redis loses them
@@ -29,6 +30,8 @@ func (p *pool) serve() {
 	interval := busySweep
 	sweep := time.NewTicker(interval)
 	defer sweep.Stop()
+	p.grantDue = time.NewTimer(idleSweep)
+	p.grantDue.Stop()
 	for p.readInbox() {
 		if p.sweepDue || len(p.queue) > 0 {
 			p.executeBatch()
@@ -46,6 +49,8 @@ func (p *pool) serve() {
 		}
 		select {
 		case <-p.wake:
+		case <-p.grantDue.C:
+			p.sweepDue = true
 		case <-sweep.C:
 			p.checkForMissedMessage()
 			p.sweepDue = true

@@ -30,7 +30,7 @@ func TestUnusedPoolsGiveWayAndLeaveLittleBehind(t *testing.T) {
 			got, _ := a.Acquire(t.Context(), ticket, redisgate.AnyTicket)
 			return got.State == wire.Held
 		})
-		if _, err := a.Release(t.Context(), ticket, redisgate.AnyTicket); err != nil {
+		if _, err := a.release(t.Context(), ticket, redisgate.AnyTicket); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -117,7 +117,7 @@ func TestOnlyAPoolThatHadTicketsWaitsForItsClientsAfterADirectRestart(t *testing
 	}
 	g := restart()
 	g.want(g.Acquire, "finished", "", wire.Held)
-	g.want(g.Release, "finished", "", wire.Released)
+	g.want(g.release, "finished", "", wire.Released)
 	g.Close()
 	g = restart()
 	g.want(g.Acquire, "running", "", wire.Held)

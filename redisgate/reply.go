@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"capsvc/wire"
 )
@@ -36,6 +37,7 @@ type reply struct {
 	now      int64 // microseconds
 	activity string
 	per      string
+	due      time.Duration // until a rate or a cool-down allows a grant, or 0
 	events   []event
 	stored   storedSettings // if they are not those that the script was given
 	answers  []string
@@ -48,7 +50,8 @@ func parseReply(rows []string, calls int) (reply, error) {
 	header := newRow(rows[0])
 	r := reply{
 		version: header.version(), changed: header.flag(), now: header.int64(),
-		activity: header.oneOf(behind, busy, idle, retired), per: header.oneOf(wire.PerSubagent, wire.PerRequest), answers: rows[3:],
+		activity: header.oneOf(behind, busy, idle, retired), per: header.oneOf(wire.PerSubagent, wire.PerRequest),
+		due: time.Duration(header.int64()) * time.Microsecond, answers: rows[3:],
 	}
 	r.stored.stamp, r.stored.json, _ = strings.Cut(rows[2], "\t")
 	var err error
@@ -58,9 +61,10 @@ func parseReply(rows []string, calls int) (reply, error) {
 
 // The kinds of event, beside the reasons why a ticket finishes.
 const (
-	Granted = "granted"
-	Adopted = "adopted"
-	cut     = "cut" // its caller hung up
+	Granted   = "granted"
+	Adopted   = "adopted"
+	Throttled = "throttled" // its release reported a refusal by the provider
+	cut       = "cut"       // its caller hung up
 )
 
 // An event is one ticket's change of state.
@@ -72,7 +76,7 @@ type event struct {
 func parseEvents(rows string) (events []event, err error) {
 	for text := range strings.Lines(rows) {
 		r := newRow(strings.TrimSuffix(text, "\n"))
-		kind := r.oneOf(Granted, wire.Released, Adopted, cut, wire.Cancelled, wire.Evicted, wire.Lapsed)
+		kind := r.oneOf(Granted, wire.Released, Adopted, Throttled, cut, wire.Cancelled, wire.Evicted, wire.Lapsed)
 		events = append(events, event{kind: kind, id: r.text(), since: r.int64()})
 		if err := r.end(); err != nil {
 			return nil, err

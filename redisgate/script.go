@@ -12,14 +12,18 @@ import (
 var (
 	//go:embed scripts.lua
 	rulesText string
+	//go:embed learning.lua
+	learningText string
 	//go:embed listing.lua
 	listingText string
 	//go:embed migrate.lua
 	migrateText string
 
 	// Redis has no way for one script to load another, so the parts are joined here.
-	scriptText = strings.NewReplacer("-- include listing.lua", listingText, "-- include migrate.lua", migrateText).Replace(rulesText)
-	script     = redis.NewScript(scriptText)
+	scriptText = strings.NewReplacer(
+		"-- include learning.lua", learningText, "-- include listing.lua", listingText, "-- include migrate.lua", migrateText,
+	).Replace(rulesText)
+	script = redis.NewScript(scriptText)
 )
 
 // An execution is what the script is given, beside its target. scripts.lua explains each part.

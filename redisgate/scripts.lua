@@ -17,12 +17,13 @@
 --   9…  for each call: its name, its number of arguments, its arguments
 --
 -- REPLY (reply.go reads it)
---   1   the header: epoch, revision, changed (0 or 1), now in microseconds, activity, per
+--   1   the header: epoch, revision, changed (0 or 1), now in microseconds, activity, per, due
 --         activity is behind (execute again at once), busy, idle or retired
+--         due is the microseconds until a rate or a cool-down allows a grant, or 0
 --   2   the events, a row each: kind, id, since
 --         granted, adopted                       since is when the ticket arrived
 --         released, cancelled, evicted, lapsed   since is when it was granted, or 0
---         cut                                    since is 0
+--         cut, throttled                         since is 0
 --   3   the stored settings' stamp and JSON, or nothing if the replica has seen them
 --   4…  an answer for each call
 --         acquire, renew, release   held, place, over (0 or 1), adopted by this call (0 or 1)
@@ -38,11 +39,14 @@
 --   The record, as JSON:
 --     format              of everything below
 --     stored, stored_at   the settings that were changed while running, and the stamp of that
+--     early               {since, stored_at, changes}: what was set just after a loss; see restore_settings
 --     flags               [{settings, unseen_ms}]: argument 2 of each live replica, oldest first
 --     order, user_cap     the settings that the indexes were built for
 --     held, waiting       counts of tickets
 --     models              model -> {held, waiting}, for the models that have tickets
 --     offers              id -> true, for holders that may have a waiter to lend their slot to
+--     learned             model -> what learning.lua describes
+--     rate_used           the microsecond from which the rate counts to the next grant
 --     stamp               the latest stamp
 --     epoch               a stamp, renewed whenever the pool may have forgotten something
 --     revision            counts the executions that changed a listing
@@ -104,7 +108,7 @@ local K = {
 local FORMAT = 2
 local KEEP = {
   markers = 25000, markers_ms = 600000, served = 10000, recent = 20, models = 100,
-  idle_ms = 3600000, retired_s = 2592000, flags_ms = 10000, silence_ms = 750,
+  idle_ms = 3600000, retired_s = 2592000, flags_ms = 10000, early_ms = 60000, early = 20, silence_ms = 750,
 }
 -- Names that no model and no user can have.
 local OTHER_MODELS, BORROWERS = '\1', '\2'
@@ -191,6 +195,13 @@ end
 -- Of two limits, either of which may be missing.
 local function lower(a, b) return a and b and math.min(a, b) or a or b end
 
+-- Gives the microseconds between two grants at a rate such as 60/m. Requests take varying
+-- times to reach the provider, so each second, minute or hour is taken to be a little longer.
+local function grant_interval(rate)
+  local count, unit = string.match(rate, '^(.+)/(.)$')
+  return count and math.ceil(({ s = 1030000, m = 60500000, h = 3600500000 })[unit] / tonumber(count))
+end
+
 -- Stored settings win over flags. Where live replicas' flags disagree, the lower limit
 -- holds, and for a setting that is no limit, the flags that came first.
 local function merge_settings()
@@ -199,7 +210,9 @@ local function merge_settings()
     local its = overlay(cjson.decode(replica.settings), pool.stored)
     its.order = its.order or its.per == 'request' and 'fair' or 'fifo'
     its.user_cap = lower(its.user_cap or its.per == 'subagent' and its.subagent_user_cap or nil, its.max_user_cap)
+    its.interval_us = its.rate and grant_interval(its.rate)
     if settings then
+      if (its.interval_us or 0) > (settings.interval_us or 0) then settings.rate, settings.interval_us = its.rate, its.interval_us end
       settings.cap, settings.user_cap = lower(settings.cap, its.cap), lower(settings.user_cap, its.user_cap)
       for model, cap in pairs(its.models) do settings.models[model] = lower(settings.models[model], cap) end
     end
@@ -223,10 +236,20 @@ local function note_live_flags()
 end
 
 -- A replica that has seen later settings than Redis has saw them before Redis lost them.
+--
+-- A new replica may store a change after the loss and before an old one restores the rest.
+-- So for a minute the pool keeps such early changes, to lay over what is restored.
 local function restore_settings()
-  if ARGV[7] == pool.stored_at or tonumber(ARGV[7]) < tonumber(pool.stored_at) then return end
-  pool.stored, pool.stored_at, settings_changed = overlay({}, cjson.decode(ARGV[8])), ARGV[7], true
-  last_stamp = math.max(last_stamp, tonumber(ARGV[7]))
+  local seen, early = tonumber(ARGV[7]), pool.early
+  if early and math.abs(now_us - tonumber(early.since)) > KEEP.early_ms * 1000 then pool.early, early = nil, nil end
+  if early and seen > tonumber(early.stored_at) and seen < tonumber(early.since) then
+    pool.stored = overlay({}, cjson.decode(ARGV[8]))
+    for _, changes in ipairs(early.changes) do overlay(pool.stored, cjson.decode(changes)) end
+    early.stored_at, pool.stored_at, settings_changed = ARGV[7], stamp(), true
+  elseif seen > tonumber(pool.stored_at) then
+    pool.stored, pool.stored_at, settings_changed = overlay({}, cjson.decode(ARGV[8])), ARGV[7], true
+    last_stamp = math.max(last_stamp, seen)
+  end
 end
 
 ------------------------------------------------------------------------------ users
@@ -341,7 +364,8 @@ end
 -- The caller saves the ticket afterwards, since this may change it.
 local function index(t)
   -- Each model in use costs every grant a look. Those past the limit have no cap, so they can share one.
-  t.overflow = not pool.models[t.model] and not settings.models[t.model] and size(pool.models) >= KEEP.models and '1' or nil
+  t.overflow = not pool.models[t.model] and not settings.models[t.model] and not (pool.learned and pool.learned[t.model])
+    and size(pool.models) >= KEEP.models and '1' or nil
   local user = count(t, 1)
   if t.state ~= 'waiting' then
     if user then call('ZADD', K.holders, t.granted, t.user .. '\t' .. t.id) end
@@ -588,7 +612,9 @@ end
 
 --------------------------------------------------------------------------- granting
 
--- Each of these two gives why nobody can be granted, if so, as why_waiting does.
+-- include learning.lua
+
+-- Each of these gives why no ticket can be granted, if so, as why_waiting does.
 local function pool_obstacle()
   local reason = settings.paused and 'paused'
     or (pool.pause or pool.rebuild_cursor) and 'recovering'
@@ -597,8 +623,18 @@ local function pool_obstacle()
 end
 
 local function model_obstacle(model)
-  local cap, held = settings.models[model], pool.models[model].held
-  return cap and held >= cap and 'model_full', cap, held
+  local cap, held, l = settings.models[model], pool.models[model].held, learned_of(model)
+  if l and l.cool_until then return 'cooling_down', configured_cap(model), held, l.cool_until - now end
+  if cap and held >= cap then return 'model_full', cap, held end
+  -- At the limit there is room for one more, as a probe, unless it is too soon for that.
+  if l and l.limit and held >= l.limit + (pending(l.probe_at) and 0 or 1) then return 'learned_limit', l.limit, held, configured_cap(model) end
+  return false
+end
+
+-- Gives the microseconds until the rate allows a grant, or false if it does now.
+local function rate_wait()
+  local wait = settings.interval_us and pool.rate_used and tonumber(pool.rate_used) + settings.interval_us - now_us
+  return wait and wait > 0 and wait <= settings.interval_us and wait -- any longer, and the clock has gone back
 end
 
 local function next_in_order()
@@ -616,8 +652,18 @@ local function free_lender(id)
   return lender and lender.state ~= 'waiting' and not (lender.borrower and load(lender.borrower)) and lender or nil
 end
 
+local function grant_to(t, lender)
+  admit(t, 'granted', lender)
+  if pool.learned then note_grant(t) end
+  if settings.interval_us then
+    -- A grant that is up to 2 ms late does not put off the next, or a fast rate would never be reached.
+    local on_time = pool.rate_used and tonumber(pool.rate_used) + settings.interval_us or now_us
+    pool.rate_used = string.format('%d', on_time <= now_us and math.max(on_time, now_us - 2000) or now_us)
+  end
+end
+
 -- A holder lends its slot to one of the tickets within it at a time. The slot is taken
--- already, so only a cap on a model other than the holder's can stand in the way.
+-- already, so what can stand in the way is the rate, a cool-down, or another model's limit.
 local function lend()
   local offers = pool.offers
   pool.offers = nil
@@ -625,10 +671,11 @@ local function lend()
     local lender = free_lender(id)
     local first = lender and starting_with(K.subqueues, BORROWERS .. id, '1')[1]
     local t = first and load((read_sort_key(first)))
-    if t and t.model ~= lender.model and (pool.rebuild_cursor or model_obstacle(counted_model(t))) then
+    local obstacle = t and (pool.rebuild_cursor or model_obstacle(counted_model(t)))
+    if t and (rate_wait() or obstacle == 'cooling_down' or obstacle and t.model ~= lender.model) then
       offer(id)
     elseif t then
-      admit(t, 'granted', lender)
+      grant_to(t, lender)
     end
   end
 end
@@ -637,29 +684,39 @@ end
 local function grant()
   if pool.offers then lend() end
   settle()
-  while budget > 0 and not pool_obstacle() do
+  while budget > 0 and not pool_obstacle() and not rate_wait() do
     local t = next_in_order()
     if not t then return end
-    admit(t, 'granted')
+    grant_to(t)
     settle()
     budget = budget - 1
   end
 end
 
+-- Gives the microseconds until the passing of time alone may allow a grant, or 0.
+local function next_grant_due()
+  local due = pool.waiting > 0 and rate_wait()
+  for _, l in pairs(pool.learned or {}) do due = lower(due, l.cool_until and l.cool_until * 1000 - now_us) end
+  return due or 0
+end
+
 ---------------------------------------------------------------------------- answers
 
--- Gives a row: the reason why a ticket waits, the cap in question, and its slots in use.
+-- Gives a row: the reason why a ticket waits, the cap in question, its slots in use, and a
+-- detail: the milliseconds of a cool-down, the cap above a learned limit, the rate, or nothing.
 local function why_waiting(t)
-  local reason, cap, held = pool_obstacle()
-  if not reason then reason, cap, held = model_obstacle(counted_model(t)) end
+  local reason, cap, held, detail = pool_obstacle()
+  if not reason then reason, cap, held, detail = model_obstacle(counted_model(t)) end
   if not reason then
     local user = load_user(t.user)
     held, cap = user.held, select(2, read_sort_key(user.heads[subqueue_of(t)]))
     reason = held >= cap and 'user_cap'
   end
-  -- Nothing stands in its way, but this execution's budget is spent.
-  if not reason then reason, cap, held = 'pool_full', settings.cap, pool.held end
-  return reason .. '\t' .. cap .. '\t' .. held
+  if not reason then
+    -- With no rate in its way either, this execution's budget is spent, and the next will grant.
+    reason, cap, held, detail = rate_wait() and 'rate' or 'pool_full', settings.cap, pool.held, settings.rate
+  end
+  return reason .. '\t' .. cap .. '\t' .. held .. '\t' .. (detail or '')
 end
 
 -- include listing.lua
@@ -741,18 +798,22 @@ end
 function calls.acquire(...) return register(false, ...) end
 function calls.renew(...) return register(true, ...) end
 
-function calls.release(id, owner)
+-- `retry_ms` is empty unless the provider refused the request. The marker makes that count once.
+function calls.release(id, owner, model, retry_ms)
   local t = load(id)
   if t and owner ~= '' and owner ~= t.user then return 'refused\towner' end
-  local reason
-  if t then
-    reason = t.state == 'waiting' and 'cancelled' or 'released'
-    finish(t, reason)
-  else
-    reason = marker(id)
-    if not reason then mark(id, 'cancelled') end -- the release may have overtaken its acquire
+  local reason = not t and marker(id)
+  if reason then return 'finished\t' .. reason end
+  local holder = t and t.state ~= 'waiting' and t or nil
+  if retry_ms ~= '' then
+    emit('throttled', id, '0')
+    note_outcome(t and counted_model(t) or model, holder, tonumber(retry_ms))
+  elseif holder and pool.learned then
+    note_outcome(counted_model(t), holder)
   end
-  return 'finished\t' .. (reason or 'cancelled')
+  reason = holder and 'released' or 'cancelled'
+  if t then finish(t, reason) else mark(id, reason) end -- a release may overtake its acquire
+  return 'finished\t' .. reason
 end
 
 -- Shortens a lease to the grace, because the latest call for its ticket has hung up.
@@ -797,9 +858,14 @@ function calls.set(changes)
   local stored = overlay(overlay({}, pool.stored), cjson.decode(changes))
   if size(stored.models) > KEEP.models then return 'refused\tmodels' end
   stored.paused = stored.paused or nil -- a resumed pool has nothing to remember
+  if math.abs(now_us - tonumber(pool.epoch)) < KEEP.early_ms * 1000 then
+    pool.early = pool.early or { since = pool.epoch, stored_at = pool.stored_at, changes = {} }
+    if #pool.early.changes < KEEP.early then table.insert(pool.early.changes, changes) end
+  end
   pool.stored, pool.stored_at = stored, stamp()
   merge_settings()
   follow_settings()
+  if pool.learned then update_learned() end
   return function() return listing(0) end
 end
 
@@ -822,6 +888,7 @@ if settings_changed then follow_settings() end
 if pool.rebuild_cursor then continue_rebuild() end
 lapse(note_clients())
 if pool.pause then count_pause_down() end
+if pool.learned then update_learned() end
 
 local reply, at = { '', '', '' }, 9
 while ARGV[at] do
@@ -848,6 +915,7 @@ local version = pool.epoch .. '\t' .. string.format('%d', pool.revision)
 local busy = pool.held + pool.waiting > 0 or pool.pause and not pool.pause.dormant or #pool.flags > 1
 local activity = budget <= 0 and 'behind' or retired and 'retired' or busy and 'busy' or 'idle'
 reply[1] = version .. (changed and '\t1\t' or '\t0\t') .. string.format('%d', now_us) .. '\t' .. activity .. '\t' .. settings.per
+  .. '\t' .. string.format('%d', next_grant_due())
 reply[2] = table.concat(events, '\n')
 if pool.stored_at ~= ARGV[7] then
   if not next(pool.stored.models) then pool.stored.models = nil end -- miniredis would write an array

@@ -15,6 +15,13 @@ func (v *validator) settings(s wire.Settings, field func(setting string) string)
 	s.Order = s.Order.Map(func(order string) string { return v.oneOf(field("order"), order, wire.FIFO, wire.Fair) })
 	s.Per = s.Per.Map(func(per string) string { return v.oneOf(field("per"), per, wire.PerSubagent, wire.PerRequest) })
 	s.UserCap = s.UserCap.Map(func(limit int) int { return v.count(field("user_cap"), limit) })
+	s.Rate = s.Rate.Map(func(typed wire.Rate) wire.Rate {
+		rate, err := typed.Clean()
+		if err != nil {
+			v.fail("%s %v", field("rate"), err)
+		}
+		return rate
+	})
 	return s
 }
 

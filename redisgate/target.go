@@ -45,9 +45,6 @@ func (g *Gate) target(pool string) target {
 	return g.targetWith(flags)
 }
 
-// scratchTarget is a pool that no client can name, and no other replica learns of.
-func (g *Gate) scratchTarget() target { return g.targetWith(g.scriptFlags("/probe")) }
-
 func (g *Gate) scriptFlags(pool string) scriptFlags {
 	return scriptFlags{
 		Name: pool, Lease: g.cfg.Lease.Milliseconds(), Grace: g.cfg.Grace.Milliseconds(), Recovery: g.cfg.Recovery.Milliseconds(),

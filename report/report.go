@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -55,16 +56,22 @@ func writeSettings(text *strings.Builder, p wire.Pool) {
 	var settings []string
 	for _, s := range [][2]string{
 		{"cap", strconv.Itoa(p.Cap)}, {"order", p.Order}, {"per", p.Per}, {"user_cap", numberOrNone(p.UserCap)},
+		{"rate", string(cmp.Or(p.Rate, wire.NoRate))}, {"adapt", map[bool]string{true: "on", false: "off"}[p.Adapt]},
 	} {
 		settings = append(settings, fmt.Sprintf("%s %s (%s)", strings.ReplaceAll(s[0], "_", " "), s[1], p.Source[s[0]]))
 	}
-	line("  %s", strings.Join(settings, ", "))
+	for some := range slices.Chunk(settings, 3) {
+		line("  %s", strings.Join(some, ", "))
+	}
 	if p.FlagsDiffer {
 		line("  replicas have different flags: the lower limits hold until those with them have been gone for 10 s")
 	}
 	for _, m := range p.Models {
 		if m.Cap > 0 {
 			line("  model %s: cap %d (%s), %d held, %d waiting", m.Name, m.Cap, m.Source, m.Held, m.Waiting)
+		}
+		if m.Note != "" {
+			line("  model %s: %s", cmp.Or(m.Name, "-"), m.Note)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package wire
 import (
 	"encoding/json"
 	"reflect"
-	"strings"
 )
 
 // The orders in which a pool serves its waiters.
@@ -26,21 +25,14 @@ type Settings struct {
 	Order   Setting[string]    `json:"order,omitzero"`
 	Per     Setting[string]    `json:"per,omitzero"`
 	UserCap Setting[int]       `json:"user_cap,omitzero"`
+	Rate    Setting[Rate]      `json:"rate,omitzero"`
+	Adapt   Setting[bool]      `json:"adapt,omitzero"`
 	Paused  Setting[bool]      `json:"paused,omitzero"`
 }
 
 // ModelCaps are caps by model. In a change they merge with those that are stored, and a
 // nil cap sends that model back to its flag.
 type ModelCaps = map[string]*int
-
-// SettingNames lists the settings as JSON names them.
-func SettingNames() (names []string) {
-	for field := range reflect.TypeFor[Settings]().Fields() {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		names = append(names, name)
-	}
-	return names
-}
 
 // Or returns s, with each setting that it does not give taken from defaults.
 func (s Settings) Or(defaults Settings) Settings {

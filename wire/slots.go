@@ -20,6 +20,8 @@ type Pool struct {
 	Order      string `json:"order"`
 	Per        string `json:"per"`
 	UserCap    int    `json:"user_cap,omitempty"`
+	Rate       Rate   `json:"rate,omitempty"`
+	Adapt      bool   `json:"adapt"`
 	Paused     bool   `json:"paused"`
 	Recovering bool   `json:"recovering"`
 	// FlagsDiffer is set while live replicas have different flags for the pool.
@@ -36,13 +38,21 @@ type Pool struct {
 // Source says of each setting, by its JSON name, whether it is FromFlag or FromStore.
 type Source map[string]string
 
-// A Model is in use in a pool, or has a cap of its own there.
+// A Model is in use in a pool, has a cap of its own there, or has been refused lately.
 type Model struct {
 	Name    string `json:"name"`
 	Cap     int    `json:"cap,omitempty"`
 	Source  string `json:"source,omitempty"`
 	Held    int    `json:"held"`
 	Waiting int    `json:"waiting"`
+	// Limit is what has been learned from the provider's refusals, while that is below the cap.
+	Limit int `json:"limit,omitempty"`
+	// CoolDownMS is for how long it is granted nothing.
+	CoolDownMS int64 `json:"cooldown_ms,omitempty"`
+	// QuotaMS is for how long somebody's quota is spent. That holds nobody back.
+	QuotaMS int64 `json:"quota_ms,omitempty"`
+	// Note puts those three into words.
+	Note string `json:"note,omitempty"`
 }
 
 // An Entry is a ticket as a snapshot lists it.

@@ -51,11 +51,14 @@ const (
 
 // Why a ticket waits.
 const (
-	PoolFull   = "pool_full"
-	ModelFull  = "model_full"
-	UserCap    = "user_cap"
-	Paused     = "paused"
-	Recovering = "recovering"
+	PoolFull     = "pool_full"
+	ModelFull    = "model_full"
+	UserCap      = "user_cap"
+	Paused       = "paused"
+	Recovering   = "recovering"
+	LearnedLimit = "learned_limit"
+	CoolingDown  = "cooling_down"
+	RateLimited  = "rate"
 )
 
 // Why a ticket finished, beside Released.

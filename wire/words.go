@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"reflect"
 	"strconv"
 	"strings"
 	"unicode"
@@ -35,3 +36,13 @@ func Printable(s string) string {
 
 // FoldName spells the name of a pool or a model as capsvc keeps it.
 func FoldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+// FieldNames lists the fields of one of this package's structs, as JSON names them.
+func FieldNames(of reflect.Type) (names []string) {
+	for _, field := range reflect.VisibleFields(of) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}

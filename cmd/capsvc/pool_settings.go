@@ -26,6 +26,10 @@ var poolSettings = []poolSetting{
 		func(s *wire.Settings, value string) error { return readSetting(&s.Per, value, readWord) }},
 	{"user-cap", "let a user hold `N` slots in the pool, if the ticket does not say", "a whole number from 1 up",
 		func(s *wire.Settings, value string) error { return readSetting(&s.UserCap, value, readCap) }},
+	{"rate", "space grants evenly at this `RATE`, such as 60/m, 5/s or 1000/h, or none", "a rate such as 60/m",
+		func(s *wire.Settings, value string) error { return readSetting(&s.Rate, value, readWord) }},
+	{"adapt", "learn the provider's limit from its refusals: `on|off` (default on)", "on or off",
+		func(s *wire.Settings, value string) error { return readSetting(&s.Adapt, value, readSwitch) }},
 }
 
 const (
@@ -43,7 +47,17 @@ func readSetting[T any](into *wire.Setting[T], text string, read func(string) (T
 	return err
 }
 
-func readWord(text string) (string, error) { return text, nil }
+func readWord[T ~string](text string) (T, error) { return T(text), nil }
+
+func readSwitch(text string) (bool, error) {
+	switch text = strings.ToLower(text); text {
+	case "on", "yes":
+		return true, nil
+	case "off", "no":
+		return false, nil
+	}
+	return strconv.ParseBool(text)
+}
 
 func readCap(text string) (int, error) {
 	n, err := strconv.Atoi(text)

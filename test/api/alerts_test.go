@@ -29,6 +29,9 @@ func operatorsPage(t *testing.T) string {
 func TestTheDocumentedMetricsAreTheServedMetrics(t *testing.T) {
 	r := load(t, harness.Start(t, "--recovery", "0s"))
 	r.expect(200, valid(acquire))
+	for _, id := range []string{"a", "b"} {
+		r.expect(200, call{route: release, body: `{"pool":"p","id":"` + id + `","throttled":true}`})
+	}
 	names := func(pattern, text string) (found []string) {
 		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
 			found = append(found, strings.TrimSuffix(match[1], "_bucket"))

@@ -116,7 +116,7 @@ func ticketsLives(r *reference) {
 		ticket(403, route, dev2, `"id":"a"`, "forbidden")
 	}
 	r.expect(403, call{route: patch, parameter: "p", token: dev2, body: `{"cap":9}`})
-	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":1,"models":{"big":2,"small":null},"order":"fair","per":"request","user_cap":3,"paused":true}`})
+	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":1,"models":{"big":2,"small":null},"order":"fair","per":"request","user_cap":3,"rate":"60/m","adapt":true,"paused":true}`})
 	ticket(202, acquire, admin, `"id":"e"`, "paused")
 	ticket(200, release, admin, `"id":"d"`, "released")
 	ticket(200, release, admin, `"id":"e"`, "cancelled")
@@ -128,11 +128,14 @@ func ticketsLives(r *reference) {
 		ticket(410, route, admin, `"id":"e"`, "cancelled")
 		ticket(410, route, dev2, `"id":"b"`, "evicted")
 	}
+	for i, retryAfterMS := range []int{5000, 5000, 3_600_000} {
+		ticket(200, release, dev1, fmt.Sprintf(`"id":"report-%d","model":"big","throttled":true,"retry_after_ms":%d`, i, retryAfterMS), "cancelled")
+	}
 	for _, query := range []string{"", "?pool=p&limit=0", "?pool=unused", "?format=json", "?format=text"} {
 		r.expect(200, call{route: slots, token: dev1, query: query})
 	}
 	firstEventIs(r, "", "Slots")
-	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":null,"models":null,"order":null,"per":null,"user_cap":null,"paused":null}`})
+	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":null,"models":null,"order":null,"per":null,"user_cap":null,"rate":null,"adapt":null,"paused":null}`})
 }
 
 func everyRoute(r *reference) {
@@ -167,7 +170,7 @@ func badInput(r *reference) {
 		acquire: badTickets,
 		renew:   badTickets,
 		release: {`{"pool":"p"}`},
-		patch:   {`{}`, `{"cap":0}`, `{"cap":1000001}`, `{"order":"lifo"}`, `{"models":{"m":0}}`, `{"paused":"yes"}`, `{"per":"token"}`, `{"user_cap":0}`},
+		patch:   {`{}`, `{"cap":0}`, `{"cap":1000001}`, `{"order":"lifo"}`, `{"models":{"m":0}}`, `{"paused":"yes"}`, `{"per":"token"}`, `{"user_cap":0}`, `{"rate":"60"}`, `{"rate":60}`},
 		evict:   {`{"pool":"p"}`, `{"pool":"p","id":"a","user":"dev1"}`},
 	} {
 		c := valid(route)
