@@ -35,7 +35,7 @@
 export const serviceURL = location.origin + location.pathname.replace(/\/[^/]*$/, "");
 
 /** A refusal or failure whose message is fit to show. Its status is 0 if nothing answered. */
-export class RequestError extends Error {
+export class CallError extends Error {
   /**
    * @param {string} message
    * @param {number} status
@@ -51,31 +51,31 @@ export class RequestError extends Error {
  * @param {string} path
  * @param {object} [body]
  */
-async function request(method, path, body) {
+async function call(method, path, body) {
   const options = { method, body: JSON.stringify(body), signal: AbortSignal.timeout(10_000) };
   const response = await fetch(serviceURL + path, options).catch(() => {
-    throw new RequestError("capsvc did not answer.", 0);
+    throw new CallError("capsvc did not answer.", 0);
   });
   const answer = await response.json().catch(() => null);
   if (response.ok && answer) return answer;
-  throw new RequestError(answer?.message ?? `Unexpected answer (HTTP ${response.status}).`, response.status);
+  throw new CallError(answer?.message ?? `Unexpected answer (HTTP ${response.status}).`, response.status);
 }
 
 /** @param {Pool} pool */
 export const hasTraffic = (pool) => pool.held + pool.waiting + pool.recent.length > 0;
 
 /** @returns {Promise<Me>} */
-export const whoAmI = () => request("GET", "/v1/me");
+export const whoAmI = () => call("GET", "/v1/me");
 
 /**
  * @param {string} name
  * @param {Patch} patch
  * @returns {Promise<Pool>}
  */
-export const patchPool = (name, patch) => request("PATCH", `/v1/pools/${encodeURIComponent(name)}`, patch);
+export const patchPool = (name, patch) => call("PATCH", `/v1/pools/${encodeURIComponent(name)}`, patch);
 
 /** @param {{pool: string, id?: string, user?: string}} eviction */
-export const evict = (eviction) => request("POST", "/v1/evict", eviction);
+export const evict = (eviction) => call("POST", "/v1/evict", eviction);
 
 /**
  * The address of a pool's longer lists, as text.

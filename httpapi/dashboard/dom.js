@@ -79,7 +79,7 @@ export function keyedList(container, keyOf, create) {
 export const refugeOf = (element) => element?.closest("[tabindex]");
 
 /**
- * Runs a request, and shows its refusal, if any, in the given element.
+ * Makes a call, and shows its refusal, if any, in the given element.
  * @param {HTMLElement} refusal
  * @param {() => Promise<void>} action
  */

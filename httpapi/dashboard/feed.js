@@ -1,5 +1,5 @@
 // Follows the service's event stream, for as long as the page is open.
-import { RequestError, serviceURL, whoAmI } from "./api.js";
+import { CallError, serviceURL, whoAmI } from "./api.js";
 
 /** @import { Me, Pool } from "./api.js" */
 
@@ -24,7 +24,7 @@ export async function follow(listener) {
       listener.identified(await whoAmI());
       await stream(listener);
     } catch (error) {
-      if (!(error instanceof RequestError)) throw error;
+      if (!(error instanceof CallError)) throw error;
       // Trying again would raise the browser's password prompt every time.
       if (error.status === 401) return listener.interrupted("Token refused", "Reload the page to enter another.");
     }

@@ -1,4 +1,4 @@
-// Step plots of a pool's history. Slots and waiters each get a lane with a scale of
+// Step plots of a pool's history. Slots and waiters each get a chart with a scale of
 // its own, because a long queue would flatten a cap of four.
 import { instantiate, setText } from "./dom.js";
 import { count } from "./format.js";
@@ -6,7 +6,7 @@ import { keptMS } from "./history.js";
 
 /** @import { Sample } from "./history.js" */
 
-// The lane's viewBox.
+// The chart's viewBox.
 const width = 1000;
 const height = 100;
 
@@ -16,8 +16,8 @@ const height = 100;
  * @param {string} title
  * @returns {(samples: Sample[], now: number, leastTop: number) => void}
  */
-export function lane(container, series, title) {
-  const parts = instantiate("lane");
+export function chart(container, series, title) {
+  const parts = instantiate("chart");
   parts.root.className = series;
   setText(parts.title, title);
   container.append(parts.root);
@@ -31,8 +31,8 @@ export function lane(container, series, title) {
     }));
     const shown = steps.filter(({ to }) => to > 0);
     const peak = Math.max(0, ...shown.map(({ value }) => value ?? 0));
-    const { line, area } = trace(shown, Math.max(peak, leastTop));
-    parts.line.setAttribute("d", line);
+    const { outline, area } = trace(shown, Math.max(peak, leastTop));
+    parts.outline.setAttribute("d", outline);
     parts.area.setAttribute("d", area);
     parts.chart.setAttribute("aria-label", `${title} over the last ${minutes} min: peak ${peak}`);
     setText(parts.scale, `peak ${count(peak)}`);
@@ -53,13 +53,13 @@ const position = (at, now, minutes) => Math.max(0, Math.round(width * (1 - (now 
  * @param {number} top
  */
 function trace(steps, top) {
-  let line = "";
+  let outline = "";
   let area = "";
   steps.forEach(({ from, to, value }, i) => {
     if (value === undefined) return;
     const y = Math.round(height * (1 - value / top));
-    line += steps[i - 1]?.value === undefined ? `M${from} ${y}H${to}` : `V${y}H${to}`;
+    outline += steps[i - 1]?.value === undefined ? `M${from} ${y}H${to}` : `V${y}H${to}`;
     area += `M${from} ${height}V${y}H${to}V${height}z`;
   });
-  return { line, area };
+  return { outline, area };
 }

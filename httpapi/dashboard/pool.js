@@ -4,7 +4,7 @@ import { controlsView } from "./controls.js";
 import { instantiate, keyedList, setText } from "./dom.js";
 import { askToEvict } from "./evict.js";
 import { count } from "./format.js";
-import { lane } from "./plot.js";
+import { chart } from "./plot.js";
 import { finishedView, holderView, waiterView } from "./tickets.js";
 
 /** @import { Entry, Me, Model, Pool } from "./api.js" */
@@ -78,8 +78,8 @@ function bodyView(first, board) {
   const showQueue = keyedList(parts.queue, idOf, () => waiterView(context));
   // An id that lapsed can come back, and so be in the recent list twice.
   const showRecent = keyedList(parts.recent, (_, index) => index, () => finishedView(context));
-  const plotHeld = lane(parts.plot, "held", "In use");
-  const plotWaiting = lane(parts.plot, "waiting", "Waiting");
+  const plotHeld = chart(parts.plot, "held", "In use");
+  const plotWaiting = chart(parts.plot, "waiting", "Waiting");
   const controls = controlsView(first);
   parts.toolbar.append(controls.root);
   for (const link of [parts.moreHolders, parts.moreWaiters]) link.setAttribute("href", listingURL(first.name));

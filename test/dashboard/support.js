@@ -17,12 +17,12 @@ let browser;
 after(() => browser?.close());
 
 /** A test that is skipped for want of a browser, or of what `lacks` names. In CI it fails instead. */
-export function browserTest(name, run, lacks = false) {
+export function browserTest(name, body, lacks = false) {
   const missing = executablePath ? lacks : "chromium on PATH, or $CHROMIUM";
   test(name, { skip: !process.env.CI && missing && `needs ${missing}` }, async (t) => {
     assert.ok(!missing, `needs ${missing}`);
     browser ??= await chromium.launch({ executablePath, args });
-    await run(t);
+    await body(t);
   });
 }
 

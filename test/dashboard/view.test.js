@@ -35,7 +35,7 @@ browserTest("ages grow and the plot moves between snapshots", async (t) => {
 
   assert.ok(parseInt(await page.locator(".queue .age").textContent()) >= 14);
   // Half the cap, then a step up to all of it.
-  assert.match(await page.locator(".held .line").getAttribute("d"), /^M\d+ 50H\d+.*V0H1000$/);
+  assert.match(await page.locator(".held .outline").getAttribute("d"), /^M\d+ 50H\d+.*V0H1000$/);
 });
 
 browserTest("hostile text stays text, and inside a phone's width", async (t) => {
