@@ -10,7 +10,9 @@
  * @property {number} held_ms
  * @property {number} [ago_ms]
  * @property {number} [position]
+ * @property {string} [priority] Absent if normal.
  * @property {string} [reason]
+ * @property {string} [why] The reason for a wait, as a sentence.
  *
  * @typedef {object} Pool
  * @property {string} name
@@ -18,17 +20,31 @@
  * @property {number} held
  * @property {number} waiting
  * @property {string} order
+ * @property {string} per
+ * @property {number} [user_cap]
+ * @property {string} [rate]
+ * @property {boolean} adapt
  * @property {boolean} paused
  * @property {boolean} recovering
- * @property {{cap: string, order: string}} source
+ * @property {string} [problem] Why the pool cannot be read. Only its name is then known.
+ * @property {Record<SettingName, string>} source
  * @property {Model[]} models
  * @property {Entry[]} holders
  * @property {Entry[]} queue
  * @property {Entry[]} recent
  *
- * @typedef {{name: string, cap?: number, held: number, waiting: number}} Model
+ * @typedef {object} Model
+ * @property {string} name
+ * @property {number} [cap]
+ * @property {number} held
+ * @property {number} waiting
+ * @property {number} [limit] Learned from the provider's refusals.
+ * @property {number} [cooldown_ms]
+ * @property {string} [note]
+ *
+ * @typedef {"cap" | "per" | "order" | "user_cap" | "rate" | "adapt"} SettingName
  * @typedef {{user: string, admin: boolean, auth: string, version: string, plugin: string}} Me
- * @typedef {{cap?: number | null, order?: string | null, paused?: boolean}} Patch
+ * @typedef {Partial<Record<SettingName | "paused", string | number | boolean | null>>} Patch
  */
 
 /** Keeps a proxy's path prefix, and drops a password in the address, which fetch refuses. */

@@ -79,11 +79,17 @@ export function keyedList(container, keyOf, create) {
 export const refugeOf = (element) => element?.closest("[tabindex]");
 
 /**
- * Makes a call, and shows its refusal, if any, in the given element.
+ * Makes a call, and shows its refusal, if any, in the given element. Says whether it went well.
  * @param {HTMLElement} refusal
  * @param {() => Promise<void>} action
  */
-export function attempt(refusal, action) {
+export async function attempt(refusal, action) {
   setText(refusal, "");
-  action().catch((error) => setText(refusal, error.message));
+  try {
+    await action();
+    return true;
+  } catch (error) {
+    setText(refusal, /** @type {Error} */ (error).message);
+    return false;
+  }
 }

@@ -1,14 +1,17 @@
 // A pool's card. A closed card keeps only its heading up to date.
 import { listingURL } from "./api.js";
-import { controlsView } from "./controls.js";
+import { controls } from "./controls.js";
 import { instantiate, keyedList, setText } from "./dom.js";
 import { askToEvict } from "./evict.js";
 import { count } from "./format.js";
+import { modelView, noteView } from "./models.js";
 import { chart } from "./plot.js";
+import { describeSettings } from "./settings.js";
 import { finishedView, holderView, waiterView } from "./tickets.js";
 
-/** @import { Entry, Me, Model, Pool } from "./api.js" */
+/** @import { Entry, Me, Pool } from "./api.js" */
 /** @import { View } from "./dom.js" */
+/** @import { Waiter } from "./tickets.js" */
 /** @import { History } from "./history.js" */
 
 /**
@@ -39,8 +42,11 @@ export function poolView(pool, board) {
     setText(parts.waiting, count(pool.waiting));
     parts.queued.classList.toggle("some", pool.waiting > 0);
     parts.meter.style.setProperty("--share", String(Math.min(pool.held / pool.cap, 1)));
-    if (!toggled && board.opensUnasked(pool)) card.open = true;
-    if (!card.open) return;
+    parts.counts.hidden = Boolean(pool.problem);
+    setText(parts.problem, pool.problem ?? "");
+    if (body) body.root.hidden = Boolean(pool.problem);
+    if (!toggled && (pool.problem || board.opensUnasked(pool))) card.open = true;
+    if (!card.open || pool.problem) return;
     if (!body) {
       body = bodyView(pool, board);
       card.append(body.root);
@@ -57,7 +63,8 @@ export function poolView(pool, board) {
 }
 
 /** @param {Pool} pool */
-function stateOf({ paused, recovering, held, cap }) {
+function stateOf({ problem, paused, recovering, held, cap }) {
+  if (problem) return "cannot be read";
   if (paused) return "paused";
   if (recovering) return "recovering";
   return held > cap ? "over its cap" : "";
@@ -72,30 +79,30 @@ function bodyView(first, board) {
   const parts = instantiate("pool-body");
   const context = { ...board, askToEvict: (/** @type {Entry} */ ticket) => askToEvict(first.name, ticket) };
   const idOf = (/** @type {Entry} */ ticket) => ticket.id;
-  const showModels = keyedList(parts.models, (model) => model.name, modelView);
+  const showModels = keyedList(parts.models, (model) => model.name, () => modelView(board.elapsed));
+  const showNotes = keyedList(parts.notes, (model) => model.name, noteView);
   const showHolders = keyedList(parts.holders, idOf, () => holderView(context));
   const showFree = keyedList(parts.free, (_, index) => index, freeView);
-  const showQueue = keyedList(parts.queue, idOf, () => waiterView(context));
+  const showQueue = keyedList(parts.queue, (/** @type {Waiter} */ waiter) => waiter.id, () => waiterView(context));
   // An id that lapsed can come back, and so be in the recent list twice.
   const showRecent = keyedList(parts.recent, (_, index) => index, () => finishedView(context));
   const plotHeld = chart(parts.plot, "held", "In use");
   const plotWaiting = chart(parts.plot, "waiting", "Waiting");
-  const controls = controlsView(first);
-  parts.toolbar.append(controls.root);
+  const updateControls = controls(parts, first);
   for (const link of [parts.moreHolders, parts.moreWaiters]) link.setAttribute("href", listingURL(first.name));
 
   return {
     root: parts.root,
     update(pool) {
-      controls.root.hidden = !board.me().admin;
-      controls.update(pool);
-      parts.settings.hidden = board.me().admin;
-      setText(parts.settings, `${pool.order} order`);
+      parts.controls.hidden = !board.me().admin;
+      updateControls(pool);
+      setText(parts.settings, describeSettings(pool));
       showModels(pool.models.filter((model) => model.name));
+      showNotes(pool.models.filter((model) => model.note));
       showHolders(pool.holders);
       showRest(parts.moreHolders, pool.held - pool.holders.length, "held");
       showFree(freeTiles(pool.cap - pool.held));
-      showQueue(pool.queue);
+      showQueue(pool.queue.map((ticket, i) => ({ ...ticket, repeatsWhy: ticket.why === pool.queue[i - 1]?.why })));
       showRest(parts.moreWaiters, pool.waiting - pool.queue.length, "waiting");
       showRecent(pool.recent);
       plotHeld(board.history.of(pool.name), Date.now(), pool.cap);
@@ -126,16 +133,4 @@ function freeTiles(free) {
 function freeView() {
   const { root } = instantiate("free");
   return { root, update: (caption) => setText(root, caption) };
-}
-
-/** @returns {View<Model>} */
-function modelView() {
-  const parts = instantiate("model");
-  return {
-    root: parts.root,
-    update({ name, cap, held }) {
-      setText(parts.name, name);
-      setText(parts.use, cap ? `${count(held)} of ${count(cap)}` : `${count(held)} in use`);
-    },
-  };
 }

@@ -12,13 +12,21 @@ import { count, duration } from "./format.js";
  * @property {(ticket: Entry) => void} askToEvict
  */
 
-/** @type {Record<string, {text: string, hint: string}>} */
+/**
+ * A queue often has one reason from end to end, so its sentence is shown only where it changes.
+ * @typedef {Entry & {repeatsWhy: boolean}} Waiter
+ */
+
+/**
+ * A waiter's hint is the service's own sentence.
+ * @type {Record<string, {text: string, hint?: string}>}
+ */
 const reasons = {
-  pool_full: { text: "pool full", hint: "Every slot of the pool is held." },
-  model_full: { text: "model full", hint: "This model is at its own cap." },
-  user_cap: { text: "user at cap", hint: "This user holds as many slots as their own cap allows." },
-  paused: { text: "paused", hint: "An admin has paused the pool." },
-  recovering: { text: "recovering", hint: "The pool grants nothing for a moment, while running work registers." },
+  pool_full: { text: "pool full" },
+  model_full: { text: "model full" },
+  user_cap: { text: "user at cap" },
+  learned_limit: { text: "learned limit" },
+  cooling_down: { text: "cooling down" },
   released: { text: "released", hint: "Its holder gave the slot back." },
   cancelled: { text: "cancelled", hint: "Its caller stopped waiting." },
   evicted: { text: "evicted", hint: "An admin ended it." },
@@ -33,12 +41,13 @@ export const holderView = (context) =>
     setText(parts.age, duration(ticket.held_ms + context.elapsed()));
   });
 
-/** @type {(context: Context) => View<Entry>} */
+/** @type {(context: Context) => View<Waiter>} */
 export const waiterView = (context) =>
   ticketView("waiter", context, (parts, ticket) => {
     setText(parts.position, count(ticket.position ?? 0));
     setText(parts.label, [ticket.label || ticket.id, ticket.model].filter(Boolean).join(" · "));
     setText(parts.age, duration(ticket.waited_ms + context.elapsed()));
+    setText(parts.why, ticket.repeatsWhy ? "" : (ticket.why ?? ""));
   });
 
 /** @type {(context: Context) => View<Entry>} */
@@ -51,10 +60,11 @@ export const finishedView = (context) =>
 
 /**
  * Fills in what all three forms have, and leaves the rest to `fill`.
+ * @template {Entry} T
  * @param {string} template
  * @param {Context} context
- * @param {(parts: Parts, ticket: Entry) => void} fill
- * @returns {View<Entry>}
+ * @param {(parts: Parts, ticket: T) => void} fill
+ * @returns {View<T>}
  */
 function ticketView(template, context, fill) {
   const parts = instantiate(template);
@@ -65,9 +75,13 @@ function ticketView(template, context, fill) {
       setText(parts.user, ticket.user);
       parts.root.style.setProperty("--hue", String(hueOf(ticket.user)));
       parts.root.classList.toggle("mine", ticket.user === me.user);
+      if (parts.priority) {
+        setText(parts.priority, ticket.priority ?? "");
+        parts.priority.dataset.priority = ticket.priority ?? "";
+      }
       if (parts.reason && ticket.reason) {
         setText(parts.reason, reasons[ticket.reason]?.text ?? ticket.reason);
-        parts.reason.title = reasons[ticket.reason]?.hint ?? "";
+        parts.reason.title = ticket.why ?? reasons[ticket.reason]?.hint ?? "";
         parts.reason.dataset.reason = ticket.reason;
       }
       if (parts.evict) {

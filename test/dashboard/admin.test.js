@@ -10,23 +10,25 @@ browserTest("an admin changes the cap and order, pauses, and goes back to the fl
     return `${cap} ${order} ${paused}`;
   };
 
-  await page.getByLabel("Cap").fill("12");
+  await page.getByLabel("Cap", { exact: true }).fill("12");
   await page.keyboard.press("Enter");
+  await button(page, "Settings").click();
   await page.getByLabel("Order").selectOption("fair");
   await button(page, "Pause").click();
   await until(async () => (await settings()) === "12 fair true");
   await reads(page.locator("summary .badge, div.tile"), ["paused", "12 free"]);
 
   await button(page, "Resume").click();
-  await button(page, "Back to flags").click();
+  await button(page.locator(".buttons"), "Back to flag").click();
+  await button(page.locator(".panel"), "Back to flag").click();
   await until(async () => (await settings()) === "1 fifo false");
-  await until(async () => (await page.getByLabel("Cap").inputValue()) === "1");
+  await until(async () => (await page.getByLabel("Cap", { exact: true }).inputValue()) === "1");
 });
 
 browserTest("updates keep a half-typed cap and its focus, until Escape", async (t) => {
   const service = await serve(t, ["--pool", "zai=1"]);
   const page = await open(t, service.url);
-  const cap = page.getByLabel("Cap");
+  const cap = page.getByLabel("Cap", { exact: true });
   await cap.fill("4");
 
   await service.patch({ cap: 2 });
@@ -79,13 +81,13 @@ browserTest("an eviction can be called off, or take all of one user's tickets", 
 browserTest("a change that fails says so, and keeps what was typed", async (t) => {
   const service = await serve(t, ["--pool", "zai=1"]);
   const page = await open(t, service.url);
-  await page.getByLabel("Cap").fill("7");
+  await page.getByLabel("Cap", { exact: true }).fill("7");
   await service.stop();
 
   await button(page, "Set").click();
 
   await reads(page.locator(".controls").getByRole("alert"), ["capsvc did not answer."]);
-  assert.equal(await page.getByLabel("Cap").inputValue(), "7");
+  assert.equal(await page.getByLabel("Cap", { exact: true }).inputValue(), "7");
 });
 
 browserTest("a member sees which tickets are theirs, and no controls", async (t) => {

@@ -40,7 +40,7 @@ export async function serve(t, flags = [], options = {}) {
   return {
     ...service,
     acquire: (ticket, token) => call("POST", "/v1/acquire", { pool: "zai", ...ticket }, token),
-    release: (id) => call("POST", "/v1/release", { pool: "zai", id }),
+    release: (id, report) => call("POST", "/v1/release", { pool: "zai", id, ...report }),
     patch: (patch) => call("PATCH", "/v1/pools/zai", patch),
     pool: async (name = "zai") => (await call("GET", `/slots?${new URLSearchParams({ pool: name })}`)).pools[0],
   };
