@@ -52,7 +52,7 @@ func TestComposeServicesWorkTogether(t *testing.T) {
 	var project struct {
 		Services struct{ Capsvc, Redis composeService }
 	}
-	resolved := output(t, composeConfig(t, "CAPSVC_TOKEN="+adminToken+"\nREDIS_PASSWORD="+redisPassword))
+	resolved := output(t, composeConfig(t, "CAPSVC_TOKEN="+adminToken+"\nREDIS_PASSWORD="+redisPassword+"\nCAPSVC_PER=request"))
 	must(t, json.Unmarshal([]byte(resolved), &project))
 	capsvc, redis := project.Services.Capsvc, project.Services.Redis
 	if capsvc.Ports[0].HostIP != "127.0.0.1" || len(redis.Ports) > 0 {
@@ -65,5 +65,6 @@ func TestComposeServicesWorkTogether(t *testing.T) {
 	admin := caller{t, service.URL, adminToken}
 	caller{t, service.URL, ""}.expect(http.StatusUnauthorized, "GET", "/slots", "")
 	admin.await(http.StatusOK, "POST", "/v1/acquire", `{"pool":"zai","id":"a","wait_ms":5000}`)
+	expectPerRequest(t, admin)
 	expectDurable(t, admin, server, redisPassword)
 }
