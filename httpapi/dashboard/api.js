@@ -88,7 +88,10 @@ export const whoAmI = () => call("GET", "/v1/me");
  * @param {Patch} patch
  * @returns {Promise<Pool>}
  */
-export const patchPool = (name, patch) => call("PATCH", `/v1/pools/${encodeURIComponent(name)}`, patch);
+export function patchPool(name, patch) {
+  // A browser would resolve "." or ".." in the path. The service trims the space that prevents that.
+  return call("PATCH", `/v1/pools/${encodeURIComponent(name.replace(/^\./, " ."))}`, patch);
+}
 
 /** @param {{pool: string, id?: string, user?: string}} eviction */
 export const evict = (eviction) => call("POST", "/v1/evict", eviction);

@@ -25,6 +25,12 @@ browserTest("an admin changes the cap and order, pauses, and goes back to the fl
   await until(async () => (await page.getByLabel("Cap", { exact: true }).inputValue()) === "1");
 });
 
+browserTest("a pool named with two dots can be paused", async (t) => {
+  const service = await serve(t, ["--pool", "..=1"]);
+  await button(await open(t, service.url), "Pause").click();
+  await until(async () => (await service.pool("..")).paused, "the pause", 10_000);
+});
+
 browserTest("updates keep a half-typed cap and its focus, until Escape", async (t) => {
   const service = await serve(t, ["--pool", "zai=1"]);
   const page = await open(t, service.url);
