@@ -27,5 +27,5 @@ export function modelView(elapsed) {
 /** @returns {View<Model>} */
 export function noteView() {
   const { root } = instantiate("note");
-  return { root, update: ({ note = "" }) => setText(root, note) };
+  return { root, update: ({ name, note }) => setText(root, [name, note].filter(Boolean).join(": ")) };
 }

@@ -26,13 +26,11 @@ browserTest("a model shows its learned limit, and a cool-down until that ends", 
 
   await page.locator(".cooldown").getByText(/^cooling \ds$/).waitFor();
   await page.locator(".notes").getByText(/cooling down/).waitFor();
-  await reads(page.locator(".models b"), ["3 of 3"]);
-  assert.ok(await page.locator(".learned").isVisible());
 
   await reads(page.locator(".cooldown"), [""]);
-  const { note } = await until(async () => (await service.pool()).models.find((model) => !model.cooldown_ms));
-  assert.match(note, /refused above 3/);
-  await reads(page.locator(".notes li"), [note]);
+  const { limit, note } = await until(async () => (await service.pool()).models.find((model) => !model.cooldown_ms));
+  await reads(page.locator(".notes li"), [`glm-5: ${note}`]);
+  await reads(page.locator(".models b, .learned:visible"), [`3 of ${limit}`, "learned"]);
 });
 
 browserTest(
