@@ -111,5 +111,9 @@ func writeError(err error, c echo.Context) {
 	if refusal.Code == wire.Unauthorized {
 		c.Response().Header().Set(echo.HeaderWWWAuthenticate, `Basic realm="capsvc: any user name, and your token as the password"`)
 	}
+	if refusal.Code == wire.RedisUnreachable {
+		// Behind a balancer of connections, a holder would otherwise keep calling this replica until its lease lapsed.
+		c.Response().Header().Set(echo.HeaderConnection, "close")
+	}
 	_ = c.JSON(statusOf[refusal.Code], refusal)
 }

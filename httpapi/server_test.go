@@ -101,6 +101,11 @@ func TestBadInputNamesTheFixAndChangesNothing(t *testing.T) {
 		{"POST /v1/acquire", `{"pool":"p","id":"a","user_cap":1.5}`, "whole number"},
 		{"POST /v1/acquire", `{"pool":"p","id":"a","user_cap":-1}`, "from 1 to"},
 		{"POST /v1/acquire", `{"pool":"p","id":"a","place":-1}`, "earlier answer"},
+		{"POST /v1/acquire", `{"pool":"p","id":"a","priority":"urgent"}`, "high or normal or low"},
+		{"POST /v1/acquire", `{"pool":"p","id":"a","throttled":true}`, "no field"},
+		{"POST /v1/release", `{"pool":"p","id":1}`, `\"id\" must be a string`},
+		{"PATCH /v1/pools/p", `{"rate":60}`, "rate needs a unit: 60/s, 60/m or 60/h"},
+		{"PATCH /v1/pools/p", `{"per":"token"}`, "subagent or request"},
 		{"POST /v1/renew", `{"pool":"p","id":"a","user":"x\ty"}`, "control characters"},
 		{"POST /v1/renew", `{"pool":"p","id":"a","label":"` + strings.Repeat("x", 257) + `"}`, "shorten it to 256"},
 		{"PATCH /v1/pools/p", `{}`, "at least one of"},
@@ -122,6 +127,67 @@ func TestBadInputNamesTheFixAndChangesNothing(t *testing.T) {
 	s.want(200, `"evicted":0`, "POST /v1/evict", `{"pool":"typo","id":"a"}`)
 	s.want(200, `"pools": []`, "GET /slots?pool=typo", "")
 	s.want(200, `"pools": []`, "GET /slots", "")
+}
+
+func TestInputAsOtherProgramsWriteItWorks(t *testing.T) {
+	s := start(t, strings.Replace(redistest.Start(t).URL(), "redis", "valkey", 1), nil)
+	s.want(200, "held", "POST /v1/acquire", `{"pool":"..","id":"a","wait_ms":10000.0,"user_cap":2.0,"priority":" High"}`)
+	s.want(202, `"place":1798898003260597`, "POST /v1/acquire", `{"pool":"..","id":"b","wait_ms":33.3333,"place":1.798898003260597e15}`)
+	s.want(200, `"paused":true`, "PATCH /v1/pools/..", `{"paused":true,"cap":1e1,"models":{"m":2.0}}`)
+	s.want(200, `"rate":"60/m"`, "PATCH /v1/pools/%20../", `{"rate":"60 RPM"}`)
+	s.want(200, "released", "POST /v1/release", `{"pool":"..","id":"a","throttled":true,"retry_after_ms":1e30}`)
+	for _, path := range []string{"/healthz", "/readyz", "/slots", "/plugin.tgz"} {
+		if body := s.want(200, "", "HEAD "+path, ""); body != "" {
+			t.Errorf("HEAD %s has a body", path)
+		}
+	}
+}
+
+func TestMeSaysWhatASlotIsHeldForInEachPool(t *testing.T) {
+	url := redistest.Start(t).URL()
+	a, b := start(t, url, nil), start(t, url, nil)
+	a.want(200, `"per":{"default":"subagent","pools":{}}`, "GET /v1/me", "")
+	a.want(200, `"per":"request"`, "PATCH /v1/pools/zai", `{"per":"Request"}`)
+	redistest.Until(t, "the other replica knows", func() bool {
+		_, me := b.send("GET /v1/me", "")
+		return strings.Contains(me, `"pools":{"zai":"request"}`)
+	})
+	b.want(200, `"per":"request"`, "POST /v1/acquire", `{"pool":"zai","id":"a"}`)
+}
+
+func TestABatchTokensTicketsAreLowWhateverTheyAsk(t *testing.T) {
+	tokens, _ := tokensFile(t, token1+" nightly batch\n"+token2+" dev")
+	s := start(t, redisgate.Embedded, tokens)
+	s.want(200, "held", "POST /v1/acquire", `{"pool":"p","id":"holder"}`, bearer(token2))
+	s.want(202, `"position":1`, "POST /v1/acquire", `{"pool":"p","id":"batch","priority":"high"}`, bearer(token1))
+	s.want(202, `"position":1`, "POST /v1/acquire", `{"pool":"p","id":"person"}`, bearer(token2))
+	s.want(200, `"priority": "low"`, "GET /slots", "", bearer(token2))
+}
+
+func TestNobodyBorrowsAnotherUsersSlot(t *testing.T) {
+	tokens, _ := tokensFile(t, token1+" one\n"+token2+" two")
+	s := start(t, redisgate.Embedded, tokens)
+	s.want(200, "held", "POST /v1/acquire", `{"pool":"p","id":"outer"}`, bearer(token1))
+	s.want(202, "waiting", "POST /v1/acquire", `{"pool":"p","id":"theirs","within":"outer"}`, bearer(token2))
+	s.want(200, "held", "POST /v1/acquire", `{"pool":"p","id":"own","within":"outer"}`, bearer(token1))
+}
+
+func TestEventsCountACoolDownDown(t *testing.T) {
+	s := start(t, redisgate.Embedded, nil)
+	for _, id := range []string{"a", "b"} {
+		s.want(200, "", "POST /v1/release", `{"pool":"p","id":"`+id+`","model":"m","throttled":true,"retry_after_ms":60000}`)
+	}
+	s.want(200, `capsvc_throttled_total{pool="p"} 2`, "GET /metrics", "")
+	stream := s.open("GET /v1/events", "")
+	defer stream.Body.Close()
+	notes := map[string]bool{}
+	for lines := bufio.NewScanner(stream.Body); len(notes) < 2 && lines.Scan(); {
+		if _, note, ok := strings.Cut(lines.Text(), "cooling down for "); ok {
+			notes[note[:2]] = true
+		} else if strings.Contains(lines.Text(), "ping") {
+			t.Fatalf("the stream stood still after %v", notes)
+		}
+	}
 }
 
 func TestOddNamesStayText(t *testing.T) {

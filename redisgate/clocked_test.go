@@ -70,9 +70,9 @@ func (r *clockedPool) listFirst(limit int) wire.Pool {
 	return p
 }
 
-func (r *clockedPool) status(answer string) wire.Status {
+func (r *clockedPool) status(answer, model string) wire.Status {
 	r.t.Helper()
-	parsed, err := parseTicketAnswer(answer, "")
+	parsed, err := parseTicketAnswer(answer, model)
 	if err != nil {
 		r.t.Fatal(err)
 	}
@@ -131,7 +131,7 @@ func (r *clockedPool) ask(op string, t wire.Ticket) wire.Status {
 	silent := r.silent
 	defer func() { r.silent = silent }()
 	r.silent = false
-	return r.status(r.execute(pollCall(op, "x", t)).answers[0])
+	return r.status(r.execute(pollCall(op, "x", t)).answers[0], t.Model)
 }
 
 // want acquires, and checks the state, or for a waiter its reason.

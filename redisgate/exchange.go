@@ -16,10 +16,6 @@ import (
 	"capsvc/wire"
 )
 
-// redisTimeout bounds each use of Redis, retries included, so that callers learn of an
-// outage within two seconds.
-const redisTimeout = 1500 * time.Millisecond
-
 // A poolFault is the failure of one pool's own keys, in a Redis that works.
 type poolFault struct{ refusal *wire.Error }
 
@@ -32,7 +28,7 @@ func (g *Gate) use(ctx context.Context, exchange func(context.Context) error) er
 		return unfit
 	}
 	start := time.Now()
-	limited, cancel := context.WithTimeout(ctx, redisTimeout)
+	limited, cancel := context.WithTimeout(ctx, g.timeout())
 	defer cancel()
 	err := exchange(limited)
 	if err != nil && ctx.Err() != nil {
@@ -44,7 +40,7 @@ func (g *Gate) use(ctx context.Context, exchange func(context.Context) error) er
 	}
 	g.changes.Add(1)
 	if limited.Err() != nil || os.IsTimeout(err) {
-		g.wantWarmUp()
+		g.noteTimeout()
 	}
 	failure := g.explain(err)
 	g.logFailure(failure)

@@ -35,11 +35,12 @@ type Gate struct {
 	started    atomic.Bool
 	lastLog    atomic.Int64               // when a Redis error was last logged, in Unix seconds
 	unfit      atomic.Pointer[wire.Error] // why this Redis can never serve, if so
+	slow       atomic.Bool                // whether it answers, but slowly
 	infoBarred atomic.Bool                // whether it bars INFO in scripts
 
 	state       *stateFile
 	readyChecks singleflight.Group
-	warmUps     chan struct{}
+	timeouts    chan struct{}
 	listings    chan struct{} // has a value for each listing under way
 
 	mu    sync.Mutex // guards pools, and each pool's inbox and what it shares
@@ -62,7 +63,7 @@ func Open(ctx context.Context, cfg Config) (*Gate, error) {
 	}
 	g := &Gate{
 		cfg: cfg, redis: conn, opened: time.Now(), name: rand.Text()[:8], state: state,
-		warmUps: make(chan struct{}, 1), listings: make(chan struct{}, maxListings), pools: map[string]*pool{},
+		timeouts: make(chan struct{}, 1), listings: make(chan struct{}, maxListings), pools: map[string]*pool{},
 	}
 	g.ctx, g.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if conn.embedded == nil {
@@ -74,7 +75,7 @@ func Open(ctx context.Context, cfg Config) (*Gate, error) {
 		g.started.Store(true)
 		g.tasks.Go(g.staySubscribed)
 		g.tasks.Go(g.followRedis)
-		g.tasks.Go(g.keepWarm)
+		g.tasks.Go(g.followSlowness)
 	}
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(cfg.Pools)), maps.Keys(state.pools)) {
 		g.watch(name)

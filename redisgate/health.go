@@ -16,7 +16,7 @@ import (
 // inspect looks for a server that can never serve as it is set up. Calls fail with that
 // cause until a later inspection finds it mended. A Redis that does not answer is not judged.
 func (g *Gate) inspect(ctx context.Context) (info string) {
-	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+	ctx, cancel := context.WithTimeout(ctx, g.timeout())
 	defer cancel()
 	info, err := g.redis.Info(ctx).Result()
 	var cause string
@@ -86,38 +86,20 @@ func (g *Gate) checkReady() (err error) {
 	return err
 }
 
+// tryScratchPool has the script grant, adopt, release and publish, and then removes the pool.
+// A full Redis refuses the acquire, and is ready all the same: it still grants to its
+// waiters, and could never drain if releases were kept away from it.
 func (g *Gate) tryScratchPool(pool string) error {
-	t, id := g.targetWith(g.scriptFlags(pool)), rand.Text()
-	// A renew uses the commands that an acquire does, and also works on a full Redis. That one
-	// still grants to its waiters, and could never drain if releases were kept away from it.
-	renew := &call{op: "renew", poll: &poll{ticket: wire.Ticket{ID: id, User: "capsvc"}, caller: g.name}}
-	if _, err := g.execute(t, execution{batch: []*call{renew, releaseCall(wire.Release{Ticket: renew.poll.ticket}, AnyTicket)}}); err != nil {
+	flags := g.scriptFlags(pool)
+	flags.Recovery, flags.Channel, flags.Scratch = 0, g.channel()+pool, true
+	t, granted, adopted := g.targetWith(flags), wire.Ticket{ID: rand.Text(), User: g.name}, wire.Ticket{ID: rand.Text(), User: g.name}
+	_, err := g.execute(t, execution{batch: []*call{
+		{op: "acquire", poll: &poll{ticket: granted}},
+		{op: "renew", poll: &poll{ticket: adopted}},
+		releaseCall(wire.Release{Ticket: adopted}, AnyTicket),
+	}})
+	if err != nil {
 		return err
 	}
 	return g.use(g.ctx, func(ctx context.Context) error { return g.redis.Unlink(ctx, t.keys...).Err() })
-}
-
-func (g *Gate) wantWarmUp() {
-	select {
-	case g.warmUps <- struct{}{}:
-	default:
-	}
-}
-
-// keepWarm opens a connection, with more patience than calls have, whenever one has timed out.
-//
-// A call that times out closes its connection, and a new one needs a greeting first. So a
-// Redis that takes a second over each answer would never be used again: every call would
-// spend its time on the greeting, and close that connection too.
-func (g *Gate) keepWarm() {
-	for {
-		select {
-		case <-g.ctx.Done():
-			return
-		case <-g.warmUps:
-		}
-		ctx, cancel := context.WithTimeout(g.ctx, 4*redisTimeout)
-		g.redis.Ping(ctx)
-		cancel()
-	}
 }

@@ -14,7 +14,7 @@ const indexInterval = 5 * time.Second
 
 // addToIndex may fail, as it does when Redis is full: the next sync tries again.
 func (g *Gate) addToIndex(ctx context.Context, names ...string) {
-	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+	ctx, cancel := context.WithTimeout(ctx, g.timeout())
 	defer cancel()
 	g.redis.SAdd(ctx, g.indexKey(), names)
 }

@@ -5,6 +5,8 @@
 --   limit           the learned limit, while it is below the model's cap
 --   reported_at     when the last refusal was reported
 --   good_releases   how many holders have ended well since then
+--   streak          how many refusals have come close together, up to the last
+--   streaks         how many such streaks there have been with no quiet minute, but for probes'
 --   cool_until      no grant is made before then
 --   quota_until     somebody's quota is spent until then; it is only shown
 --   probe           the stamp of the grant that raised the limit on trial, until that is judged
@@ -12,7 +14,7 @@
 --   ceiling         what the limit was last lowered to
 --   patience_ms     how long the last probe was put off
 
-local LEARN = { window_ms = 60000, window_releases = 3, probe_ms = 2000, longest_ms = 60000 }
+local LEARN = { window_ms = 60000, window_releases = 3, scattered = 4, probe_ms = 2000, longest_ms = 60000 }
 
 -- No time here is set further ahead than longest_ms, unless Redis's clock has since gone back.
 local function pending(at) return at and at > now and at - now <= LEARN.longest_ms end
@@ -61,9 +63,15 @@ local function note_outcome(model, t, retry_ms)
     l.quota_until = now + retry_ms
     return
   end
-  local repeated = l.reported_at and l.good_releases < LEARN.window_releases and math.abs(now - l.reported_at) <= LEARN.window_ms
+  local recent = l.reported_at and math.abs(now - l.reported_at) <= LEARN.window_ms
+  if recent and l.good_releases < LEARN.window_releases then
+    l.streak = l.streak + 1
+  else
+    l.streak, l.streaks = 1, (recent and l.streaks or 0) + (tests_probe and 0 or 1)
+  end
   l.reported_at, l.good_releases = now, 0
-  if not repeated and not tests_probe then return end
+  -- From a provider that keeps refusing now and then, two close together are mere chance.
+  if l.streak < (l.streaks > LEARN.scattered and 3 or 2) and not tests_probe then return end
 
   local before = lower(l.limit, configured_cap(model))
   if tests_probe then

@@ -22,16 +22,20 @@ type model struct {
 	pauseLeft  int64
 	heardSince int64
 
-	cap, userCap int // a userCap of 0 is not set
-	modelCaps    map[string]int
-	order, per   string // an empty order is not set
-	paused       bool
+	cap, userCap  int // a userCap of 0 is not set
+	modelCaps     map[string]int
+	order, per    string // an empty order is not set
+	paused, adapt bool
+
+	learned              map[string]*modelLearning
+	intervalMS, rateUsed int64 // an intervalMS of 0 is no rate
 }
 
 type modelTicket struct {
 	wire.Ticket
 	held, adopted bool
 	lender        *modelTicket // whose slot it uses, if it is held
+	grant         int          // which of the pool's grants it had
 	caller        string
 	lapses        int64
 }
@@ -100,14 +104,6 @@ func (m *model) subqueueHead(t *modelTicket) *modelTicket {
 	})]
 }
 
-func (m *model) modelObstacle(t *modelTicket) string {
-	_, held, _ := m.holding(t)
-	if limit, capped := m.modelCaps[t.Model]; capped && held >= limit {
-		return wire.ModelFull
-	}
-	return ""
-}
-
 func (m *model) obstacle(t *modelTicket) string {
 	switch pool, _, user := m.holding(t); {
 	case m.paused:
@@ -120,13 +116,15 @@ func (m *model) obstacle(t *modelTicket) string {
 		return m.modelObstacle(t)
 	case user >= m.userCapOf(m.subqueueHead(t)):
 		return wire.UserCap
+	case !m.rateAllows():
+		return wire.RateLimited
 	}
 	return ""
 }
 
 func (m *model) hold(t, lender *modelTicket) {
-	t.held, t.lender = true, lender
-	if m.grants++; lender != nil {
+	m.grants++
+	if t.held, t.lender, t.grant = true, lender, m.grants; lender != nil {
 		t.Model = cmp.Or(t.Model, lender.Model)
 	} else if m.fair() {
 		m.served[t.User] = m.grants
@@ -157,8 +155,9 @@ func (m *model) sortByRank(tickets []*modelTicket) {
 func (m *model) next() (t, lender *modelTicket) {
 	asked := map[string]bool{}
 	for _, t := range m.queue() {
-		lender, first := m.freeLender(t), !asked[t.Within]
-		if asked[t.Within] = true; lender != nil && first && (t.Model == lender.Model || m.modelObstacle(t) == "") {
+		lender, first, obstacle := m.freeLender(t), !asked[t.Within], m.modelObstacle(t)
+		asked[t.Within] = true
+		if lender != nil && first && m.rateAllows() && (obstacle == "" || obstacle != wire.CoolingDown && t.Model == lender.Model) {
 			return t, lender
 		}
 	}
@@ -175,6 +174,7 @@ func (m *model) next() (t, lender *modelTicket) {
 func (m *model) grant() {
 	for t, lender := m.next(); t != nil; t, lender = m.next() {
 		m.hold(t, lender)
+		m.noteGrant(t)
 	}
 }
 
@@ -220,6 +220,7 @@ func (m *model) advance(ms int64, lostKey bool) {
 	} else {
 		m.pauseLeft -= min(ms, silence)
 	}
+	m.updateLearning()
 }
 
 func (m *model) register(ticket wire.Ticket, caller string, adopt bool) {
@@ -256,14 +257,21 @@ func (m *model) finish(t *modelTicket, reason string) {
 	m.markers[t.ID] = modelMarker{reason, m.now}
 }
 
-func (m *model) release(id string) {
-	switch t := m.find(id); {
+func (m *model) release(r wire.Release) {
+	switch t := m.find(r.ID); {
 	case t != nil && t.held:
+		m.noteOutcome(t.Model, t, r.Throttled, r.RetryAfterMS)
 		m.finish(t, wire.Released)
 	case t != nil:
+		if r.Throttled {
+			m.noteOutcome(t.Model, nil, true, r.RetryAfterMS)
+		}
 		m.finish(t, wire.Cancelled)
-	case m.marker(id) == "":
-		m.markers[id] = modelMarker{wire.Cancelled, m.now}
+	case m.marker(r.ID) == "":
+		if r.Throttled {
+			m.noteOutcome(r.Model, nil, true, r.RetryAfterMS)
+		}
+		m.markers[r.ID] = modelMarker{wire.Cancelled, m.now}
 	}
 }
 

@@ -18,13 +18,20 @@ func TestRandomCallsAgreeWithAPlainModel(t *testing.T) {
 		if address == Embedded {
 			seeds = 4
 		}
+		compared := map[string]int{}
 		for seed := range seeds {
-			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compareWithModel(t, address, seed) })
+			t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compareWithModel(t, address, seed, compared) })
+		}
+		for _, reason := range []string{wire.ModelFull, wire.UserCap, wire.LearnedLimit, wire.CoolingDown, wire.RateLimited} {
+			if compared[reason] == 0 && address != Embedded {
+				t.Errorf("no ticket ever waited for %s", reason)
+			}
 		}
 	})
 }
 
-func compareWithModel(t *testing.T, address string, seed uint64) {
+// compareWithModel adds to compared how often each reason was given.
+func compareWithModel(t *testing.T, address string, seed uint64, compared map[string]int) {
 	cfg := DefaultConfig()
 	cfg.Lease, cfg.Grace, cfg.Recovery = 8*time.Second, 300*time.Millisecond, 200*time.Millisecond
 	cfg.Defaults.Per = wire.To([]string{wire.PerSubagent, wire.PerRequest}[seed%2])
@@ -33,8 +40,9 @@ func compareWithModel(t *testing.T, address string, seed uint64) {
 	m := &model{
 		cfg: cfg, now: r.now, pauseLeft: 200, heardSince: r.now, cap: *cfg.Defaults.Cap.Value, per: *cfg.Defaults.Per.Value,
 		markers: map[string]modelMarker{}, served: map[string]int{}, modelCaps: map[string]int{},
+		adapt: true, learned: map[string]*modelLearning{},
 	}
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), model: m, places: []int64{1}}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), model: m, refusals: []int{0, 15, 50}[seed%3], places: []int64{1}}
 	for step := range 300 {
 		elapsed, lostKey := 1+g.Int64N(150), false
 		switch g.IntN(60) {
@@ -52,10 +60,11 @@ func compareWithModel(t *testing.T, address string, seed uint64) {
 				continue
 			}
 			id := calls[i].poll.ticket.ID
-			got := r.status(answer)
+			got := r.status(answer, "")
 			if got.Place != 0 {
 				m.find(id).Place, g.places = got.Place, append(g.places, got.Place)
 			}
+			compared[got.Reason]++
 			got.Place, got.Cap, got.Held, got.Why = 0, 0, 0, ""
 			if want := m.status(id); got != want {
 				t.Fatalf("step %d: %s of %s = %+v, want %+v", step, calls[i].op, id, got, want)
@@ -111,9 +120,10 @@ func (m *model) summary() summary {
 // A generator makes random calls, and applies each to the model as it does.
 type generator struct {
 	*rand.Rand
-	model  *model
-	ids    int
-	places []int64
+	model    *model
+	refusals int // in a hundred releases
+	ids      int
+	places   []int64
 }
 
 func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choices))] }
@@ -168,8 +178,12 @@ func (g *generator) call() *call {
 		if holder := slices.IndexFunc(m.tickets, func(t *modelTicket) bool { return t.held }); holder >= 0 && n > 75 {
 			id = m.tickets[holder].ID
 		}
-		m.release(id)
-		return release(id)
+		r := wire.Release{Ticket: wire.Ticket{ID: id, Model: g.modelName()}, Throttled: g.IntN(100) < g.refusals}
+		if r.Throttled {
+			r.RetryAfterMS = pick[int64](g, 0, 0, 300, 3_600_000)
+		}
+		m.release(r)
+		return releaseCall(r, AnyTicket)
 	}
 }
 
@@ -189,6 +203,13 @@ func (g *generator) set() *call {
 	case 4:
 		m.userCap = 1 + g.IntN(3)
 		changes.UserCap = wire.To(m.userCap)
+	case 5:
+		m.intervalMS, changes.Rate = 103, wire.To[wire.Rate]("10/s")
+	case 6:
+		m.intervalMS, changes.Rate = 0, wire.To(wire.NoRate)
+	case 7:
+		m.adapt = g.IntN(4) > 0
+		changes.Adapt = wire.To(m.adapt)
 	}
 	switch name, limit := pick(g, "1", "m/x"), 1+g.IntN(2); g.IntN(4) {
 	case 0:
@@ -201,5 +222,6 @@ func (g *generator) set() *call {
 		m.modelCaps[name] = limit
 		changes.Models = wire.To(map[string]*int{name: &limit})
 	}
+	m.updateLearning()
 	return setCall(changes)
 }

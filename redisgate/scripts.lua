@@ -657,7 +657,7 @@ local function grant_to(t, lender)
   if pool.learned then note_grant(t) end
   if settings.interval_us then
     -- A grant that is up to 2 ms late does not put off the next, or a fast rate would never be reached.
-    local on_time = pool.rate_used and tonumber(pool.rate_used) + settings.interval_us or now_us
+    local on_time = tonumber(pool.rate_used or 0) + settings.interval_us
     pool.rate_used = string.format('%d', on_time <= now_us and math.max(on_time, now_us - 2000) or now_us)
   end
 end
@@ -665,18 +665,17 @@ end
 -- A holder lends its slot to one of the tickets within it at a time. The slot is taken
 -- already, so what can stand in the way is the rate, a cool-down, or another model's limit.
 local function lend()
-  local offers = pool.offers
+  local offers, firsts = pool.offers, {}
   pool.offers = nil
   for id in pairs(offers) do
-    local lender = free_lender(id)
-    local first = lender and starting_with(K.subqueues, BORROWERS .. id, '1')[1]
-    local t = first and load((read_sort_key(first)))
-    local obstacle = t and (pool.rebuild_cursor or model_obstacle(counted_model(t)))
-    if t and (rate_wait() or obstacle == 'cooling_down' or obstacle and t.model ~= lender.model) then
-      offer(id)
-    elseif t then
-      grant_to(t, lender)
-    end
+    local first = free_lender(id) and starting_with(K.subqueues, BORROWERS .. id, '1')[1]
+    if first then firsts[#firsts + 1] = string.sub(first, #id + 3) end
+  end
+  table.sort(firsts)
+  for _, key in ipairs(firsts) do
+    local t = load((read_sort_key(key)))
+    local lender, obstacle = load(t.within), pool.rebuild_cursor or model_obstacle(counted_model(t))
+    if rate_wait() or obstacle == 'cooling_down' or obstacle and t.model ~= lender.model then offer(lender.id) else grant_to(t, lender) end
   end
 end
 
@@ -922,7 +921,7 @@ if pool.stored_at ~= ARGV[7] then
   reply[3] = pool.stored_at .. '\t' .. (next(pool.stored) and cjson.encode(pool.stored) or '{}')
 end
 -- A lone replica is spared its own messages. On a Cluster, NUMSUB counts one node's listeners only.
-if changed and flags.channel and (flags.cluster or call('PUBSUB', 'NUMSUB', flags.channel)[2] > 1) then
+if changed and flags.channel and (flags.cluster or call('PUBSUB', 'NUMSUB', flags.channel)[2] > 1 or flags.scratch) then
   call('PUBLISH', flags.channel, flags.name .. '\t' .. version .. '\n' .. reply[2])
 end
 return reply

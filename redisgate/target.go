@@ -24,6 +24,7 @@ type scriptFlags struct {
 	MaxUserTickets int    `json:"max_user_tickets"`
 	Embedded       bool   `json:"embedded,omitempty"`
 	Cluster        bool   `json:"cluster,omitempty"`
+	Scratch        bool   `json:"scratch,omitempty"` // it publishes even to nobody
 	// FirstPauseEndsAt is when any holders from before the embedded store started will have called.
 	FirstPauseEndsAt int64 `json:"first_pause_ends_at,omitempty"`
 }

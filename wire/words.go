@@ -1,24 +1,11 @@
 package wire
 
 import (
-	"cmp"
 	"reflect"
 	"strconv"
 	"strings"
 	"unicode"
 )
-
-var reasons = map[string]string{
-	PoolFull:   "the pool is full",
-	ModelFull:  "the model is at its cap",
-	UserCap:    "the user is at their cap",
-	Paused:     "the pool is paused",
-	Recovering: "the pool is recounting its holders",
-	Lapsed:     "lease lapsed",
-}
-
-// Explain puts into words why a ticket waits, or why it finished.
-func Explain(reason string) string { return cmp.Or(reasons[reason], reason) }
 
 // Printable writes as escapes the characters that a terminal would obey or hide:
 // controls, line breaks and marks that change the direction of text.

@@ -47,3 +47,18 @@ tests:
           - exp_labels: { pool: over }
             exp_annotations:
               summary: Pool over stays above its cap, after an outage or a lowered cap. Evict a holder.
+
+  - name: throttled only when refusals are far more than the probes draw
+    interval: 1m
+    input_series:
+      - { series: 'capsvc_throttled_total{instance="a",pool="probing"}', values: 0+2x40 }
+      - { series: 'capsvc_throttled_total{instance="a",pool="refused"}', values: 0+4x40 }
+      - { series: 'capsvc_throttled_total{instance="b",pool="refused"}', values: 0+4x40 }
+    alert_rule_test:
+      - { alertname: CapsvcThrottled, eval_time: 10m }
+      - alertname: CapsvcThrottled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { pool: refused }
+            exp_annotations:
+              summary: The provider of pool refused keeps refusing. Set a rate or a lower cap, or look for clients outside capsvc.

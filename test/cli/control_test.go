@@ -77,6 +77,27 @@ func TestSetStoresSettingsAndDefaultTakesThemBack(t *testing.T) {
 	f.equal(len(f.pool().Models), 1)
 }
 
+func TestSetChangesHowAPoolIsShared(t *testing.T) {
+	f := newFixture(t, "--rate", "5/s")
+	f.capsvc("set", "p", "--per", "Request", "--user-cap", "3", "--rate", "30 rpm", "--adapt", "off").exits(0).
+		prints("order fair (flag), per request (stored)", "user cap 3 (stored), rate 30/m (stored), adapt off (stored)")
+	f.capsvc("set", "p", "--rate", "none").exits(0).prints("rate none (stored)")
+	f.capsvc("set", "p", "--rate", "30").exits(1).says("needs a unit")
+	f.capsvc("set", "p", "--reset").exits(0).prints("per subagent (flag)", "user cap 100 (flag), rate 5/s (flag), adapt on (flag)")
+}
+
+func TestStatusSaysWhatHasBeenLearnedAndWhoGoesFirst(t *testing.T) {
+	f := newFixture(t, "--cap", "8")
+	for _, id := range []string{"a", "b"} {
+		response, err := http.Post(f.url+"/v1/release", "",
+			strings.NewReader(`{"pool":"p","id":"`+id+`","model":"glm-5","throttled":true,"retry_after_ms":60000}`))
+		f.must(err)
+		f.must(response.Body.Close())
+	}
+	f.acquire(wire.Ticket{ID: "prompt", Model: "glm-5", Priority: wire.High})
+	f.capsvc("status").exits(0).prints("model glm-5: the provider refused above 4 at once (cap 8); cooling down for", "high      glm-5: cooling down for")
+}
+
 func TestAPausedPoolStartsNothingUntilResumed(t *testing.T) {
 	f := newFixture(t)
 	f.capsvc("pause", "p").exits(0).prints("PAUSED")

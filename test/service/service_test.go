@@ -56,6 +56,11 @@ func TestBadSettingNamesTheFixAndNoSecret(t *testing.T) {
 		{"", "--pool zai=1 --pool ZAI=2", "two caps"},
 		{"", "--pool zai/=1", "is required"},
 		{"", "--order lifo", "fifo or fair"},
+		{"", "--per token", "--per must be subagent or request"},
+		{"", "--rate zai=60", `--rate for "zai" needs a unit`},
+		{"", "--adapt maybe", "on or off"},
+		{"", "--user-cap zai=0", "from 1 up"},
+		{"", "--state-file state.json --redis redis://127.0.0.1:1", "embedded store"},
 		{"", "--prefix a{b}", "braces"},
 		{"", "--caps 1", "--help"},
 		{"", "--toke=s3cr3t", "--help"},
@@ -86,7 +91,7 @@ func TestHelpAndVersionShowNoSecret(t *testing.T) {
 	}
 }
 
-func TestUserCapComesFromFlagThenTwinThenOpencodesVariable(t *testing.T) {
+func TestUserCapComesFromFlagThenItsVariableThenOpencodesVariable(t *testing.T) {
 	for want, s := range map[int]*harness.Service{
 		1: startWith(t, []string{"CAPSVC_USER_CAP=3", "CAPSVC_POOL= other=1, P=9 ,"}, "--user-cap=1"),
 		2: startWith(t, []string{"OPENCODE_SUBAGENT_MAX=lots", "CAPSVC_POOL="}),
@@ -98,6 +103,22 @@ func TestUserCapComesFromFlagThenTwinThenOpencodesVariable(t *testing.T) {
 		}
 		if got := acquire(s, "last", ""); !strings.Contains(got, fmt.Sprintf(`"user_cap","position":1,"cap":%d`, want)) {
 			t.Errorf("want a user cap of %d: %s", want, got)
+		}
+	}
+}
+
+func TestAPoolSettingIsAFlagForEveryPoolOrForOne(t *testing.T) {
+	s := startWith(t, []string{"CAPSVC_RATE= Zai = 60 per minute ,\r\n", "OPENCODE_SUBAGENT_MAX=5"},
+		"--per=request", "--per=local=subagent", "--order=zai=fifo", "--user-cap=zai=3", "--adapt=off", "--adapt=zai=on")
+	acquire(s, "a", "")
+	status := read(http.Get(s.URL + "/slots?format=text"))
+	for _, want := range []string{
+		"local: 0 of 4 held, 0 waiting\n  cap 4 (flag), order fifo (flag), per subagent (flag)\n  user cap 5 (flag), rate none (flag), adapt off (flag)",
+		"p: 1 of 4 held, 0 waiting\n  cap 4 (flag), order fair (flag), per request (flag)\n  user cap none (flag), rate none (flag), adapt off (flag)",
+		"zai: 0 of 4 held, 0 waiting\n  cap 4 (flag), order fifo (flag), per request (flag)\n  user cap 3 (flag), rate 60/m (flag), adapt on (flag)",
+	} {
+		if !strings.Contains(status, want) {
+			t.Errorf("want %q in:\n%s", want, status)
 		}
 	}
 }
