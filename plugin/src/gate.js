@@ -1,28 +1,26 @@
 // The core: every model request passes `admit`, and the adapters report what happens after.
 // It knows nothing of opencode's hooks.
+import { Family } from "./family.js";
 import { Keeper } from "./keeper.js";
-import { poolOf } from "./options.js";
-import { Project } from "./project.js";
+import { Projects } from "./projects.js";
+import { ModelRequest } from "./request.js";
 import { Sessions } from "./sessions.js";
-import { shared } from "./shared.js";
 import { SiblingOrder } from "./siblings.js";
 import { Work } from "./work.js";
 
-/** @import { Host } from "./project.js" */
+/** @import { Host, Project } from "./project.js" */
+/** @import { Description } from "./request.js" */
+/** @import { Throttle } from "./throttle.js" */
 
-/**
- * @typedef {object} Request
- * @property {string} session
- * @property {string} provider
- * @property {string} model
- * @property {string} agent
- * @property {string} [side] Names a request that runs beside the session's own, such as for its title.
- */
-
-const TIMES = {
+/** Every delay that a test may shorten. */
+export const TIMES = {
   /** A shorter wait is not worth a notice. */
   momentMs: 1500,
   remindMs: 30_000,
+  /** How often capsvc is asked for the kind of each pool. */
+  pollMs: 5000,
+  /** In an outage: when main sessions go on, the user gets a notice, "local" applies, and waiters fail. */
+  awayMs: 1200,
   outageMs: 5000,
   fallBackMs: 15_000,
   giveUpMs: 300_000,
@@ -30,51 +28,38 @@ const TIMES = {
   patienceMs: 5000,
   /** Esc stops siblings one by one. A slot freed sooner would start one that is about to be stopped. */
   stopMs: 250,
+  /** How long a side request is remembered, in case it is sent again. */
+  sideRetryMs: 300_000,
   /** How long an exit waits for capsvc to take the releases. */
   exitMs: 2000,
 };
 
-/** The process's one gate. */
-export function sharedGate() {
-  return shared("gate", () => new Gate());
-}
-
-/**
- * The name by which `answered` knows a request.
- * @param {string} session
- * @param {string} [side]
- */
-export function keyOf(session, side) {
-  return side ? `${session}/${side}` : session;
-}
-
 export class Gate {
-  /** @type {Map<string, Project>} */
-  #projects = new Map();
-  /** @type {Map<string, Work>} */
-  #works = new Map();
   /** Stopped work whose slots are held back for a moment. @type {Work[]} */
   #stopped = [];
   /** @type {NodeJS.Timeout | undefined} */
   #stopTimer;
-  #lastSequence = 0;
+  #sideRequests = 0;
   #times;
   #keeper;
+  #projects;
+  #family;
+  #works;
 
   /** @param {Partial<typeof TIMES>} [times] */
   constructor(times) {
     this.#times = { ...TIMES, ...times };
-    this.#keeper = new Keeper(this.#times);
     this.siblings = new SiblingOrder(this.#times.patienceMs);
     this.sessions = new Sessions(this.#times.patienceMs);
+    this.#keeper = new Keeper(this.#times);
+    this.#family = new Family(this.sessions);
+    this.#works = this.#family.works;
+    this.#projects = new Projects(this.#times, () => this.#works.forEach((work) => work.followPer()));
   }
 
   /** Starts serving a plugin instance. It takes over whatever runs in its directory. @param {Host} host */
   open(host) {
-    const project = this.#projects.get(host.directory) ?? new Project(host, this.#times);
-    this.#projects.set(host.directory, project);
-    project.attach(host);
-    return project;
+    return this.#projects.open(host);
   }
 
   /**
@@ -88,14 +73,19 @@ export class Gate {
     else await this.#abandon(project);
   }
 
-  /** The keys of a project's work. @param {Project} project */
-  keysIn(project) {
-    return [...this.#works].filter(([, work]) => work.project === project).map(([key]) => key);
+  /** The sessions that are at work in a project. @param {Project} project */
+  sessionsIn(project) {
+    return [...this.#works.values()].filter((work) => work.project === project && !work.description.side).map(({ key }) => key);
   }
 
-  /** Whether a request under this key holds a slot. @param {string} key */
-  holds(key) {
-    return this.#works.get(key)?.ticket?.state === "held";
+  /** Whether a session holds a slot. @param {string} session */
+  holds(session) {
+    return this.#works.get(session)?.ticket?.state === "held";
+  }
+
+  /** The latest request under a key. @param {string} key */
+  requestOf(key) {
+    return this.#works.get(key)?.request;
   }
 
   /** Has later siblings wait for a child that has just been prompted. @param {string} session */
@@ -119,103 +109,149 @@ export class Gate {
    * Resolves when the request may go: at once, with no call to capsvc, if it is not counted
    * or its session holds a slot. Rejects, naming the fix, if it must not go.
    * @param {Project} project
-   * @param {Request} request
+   * @param {Description} description
    */
-  async admit(project, { session, provider, model, agent, side }) {
-    const key = keyOf(session, side);
-    const known = this.#works.get(key);
-    // The work is on record before the first await, so that no stop can miss it.
-    const work = known ?? new Work(this.#keeper, project, session, Boolean(side));
+  async admit(project, description) {
+    const { session, side } = description;
+    const key = side ? `${session}/${side}/${++this.#sideRequests}` : session;
+    // One piece of work has one slot, so its last request must have closed its connection.
+    const open = this.requestOf(key);
+    if (open?.watched) await open.ended.then(() => open.signal.throwIfAborted());
+    // The work is on record before it waits, so that no stop can miss it.
+    const work = this.#works.get(key) ?? new Work(this.#keeper, project, key, description);
     this.#works.set(key, work);
     work.project = project;
-    work.ask();
-    try {
-      if (!known) work.parent = side ? session : await this.sessions.parentOf(session, project.host.lookUp);
-      if (!known && work.parent && !side && !work.ended) await this.siblings.waitForEarlier(work.parent, session);
-      work.check();
-      const pool = (work.parent !== null || project.settings.countAll) && poolOf(project.settings, provider);
-      if (pool) await this.#hold(work, pool, model, project.label(agent));
-      else work.giveWay();
-    } catch (error) {
-      if (!work.ended) this.answered(key);
-      throw error;
-    }
-    // Nothing reports a side request that was never sent.
-    if (side) setTimeout(this.answered.bind(this, key, work.askedAt), project.settings.idleMs).unref();
+    return this.#admit(work, description);
   }
 
   /**
-   * Notes that a model request is no longer in flight.
-   * @param {string} key
-   * @param {number} at When that was so. A report from before the latest request is ignored.
+   * Admits another try at a request, made where no hook sees it. It queues with the same place.
+   * @param {ModelRequest} request
+   * @param {AbortSignal | null} [signal] Gives up the wait.
    */
-  answered(key, at = Infinity) {
+  async readmit({ key, description }, signal) {
     const work = this.#works.get(key);
-    if (work?.side) this.end(key, { at });
-    else if (work && at >= work.askedAt) work.rest();
+    if (!work) throw new Error("capsvc: stopped while waiting for a slot");
+    const admitted = this.#admit(work, description);
+    const { request } = work;
+    const giveUp = () => request?.end();
+    signal?.addEventListener("abort", giveUp);
+    return admitted.finally(() => signal?.removeEventListener("abort", giveUp));
+  }
+
+  /**
+   * Ends a session's request on opencode's word, unless the plugin is watching its connection.
+   * @param {string} session
+   * @param {{at?: number, side?: string, throttle?: Throttle}} [how] `at` is when it ended: a report may trail the next request.
+   */
+  answered(session, { at = Infinity, side, throttle } = {}) {
+    for (const work of side ? this.#family.sidesOf(session) : [this.#works.get(session)]) {
+      const request = work?.request;
+      if (request?.state !== "in flight" || request.watched) continue;
+      if (request.description.side === side && at > request.since) request.end(throttle);
+    }
   }
 
   /**
    * Ends a session's work: its slot is freed, and a request that waits never goes. It is safe to repeat.
-   * @param {string} key
+   * @param {string} session
    * @param {{at?: number, stopped?: boolean}} [how]
    */
-  end(key, { at = Infinity, stopped = false } = {}) {
-    const work = this.#works.get(key);
+  end(session, { at = Infinity, stopped = false } = {}) {
+    const work = this.#works.get(session);
     if (work && at < work.askedAt) return;
-    const { parent } = this.sessions.get(key);
-    if (work) work.ended = true;
-    if (parent) this.siblings.drop(parent, key);
-    if (!work) return;
-    for (const ancestor of this.#waitingFor(work)) ancestor.unblock(work);
-    this.#works.delete(key);
+    const request = work?.request;
+    // The slot is not free while the provider is still answering.
+    if (request?.watched && !stopped) return void request.ended.then(() => work?.request === request && this.end(session));
+    const sides = stopped ? this.#family.sidesOf(session).filter(({ description }) => description.side !== "title") : [];
+    for (const ending of work ? [work, ...sides] : sides) {
+      if (stopped) ending.request?.abort(new Error("capsvc: the session was stopped"));
+      this.#finish(ending, stopped);
+    }
+    const { parent } = this.sessions.get(session);
+    if (parent) this.siblings.drop(parent, session);
+  }
+
+  /**
+   * @param {Work} work
+   * @param {Description} description
+   */
+  async #admit(work, description) {
+    const first = !work.request;
+    const request = new ModelRequest(work.key, description, this.#times.stopMs, () => work.rest());
+    work.begin(request);
+    if (description.side) void request.ended.then(() => this.#forgetLater(work, request));
+    else request.prompted = this.sessions.takePrompt(description.session) || request.prompted;
+    try {
+      if (first) await this.#introduce(work);
+      await this.#takeSlot(work, request);
+    } catch (error) {
+      request.end();
+      throw error;
+    }
+    // No event reports a side request that is never sent.
+    if (description.side) setTimeout(() => request.sent || request.end(), work.settings.idleMs).unref();
+    return request;
+  }
+
+  /** Learns what is needed to count new work. A subagent also waits for the siblings ahead of it. @param {Work} work */
+  async #introduce(work) {
+    const { session, side } = work.description;
+    const { host, service } = work.project;
+    work.parent = await this.sessions.parentOf(session, host);
+    work.environment = await this.sessions.environmentOf(session, host);
+    // Whether a main session counts depends on the kind of its pool, which a new process has yet to learn.
+    if (work.pool && !work.counted) await service.firstPoll;
+    if (work.parent && !side && !work.ended) await this.siblings.waitForEarlier(work.parent, session);
+  }
+
+  /**
+   * @param {Work} work
+   * @param {ModelRequest} request
+   */
+  async #takeSlot(work, request) {
+    work.check(request);
+    // The ticket may be gone by the end of the wait, or the pool may have become the other kind.
+    while (work.counted) {
+      work.project.checkSettings(work.settings);
+      if (!work.hasUsableTicket) this.#enqueue(work);
+      await work.waitForSlot();
+      work.check(request);
+      if (work.hasUsableTicket) return request.start(true);
+    }
+    work.giveWay();
+    request.start(false);
+  }
+
+  /** Queues a ticket. Once it has its place, the holders that wait for this work give way. @param {Work} work */
+  #enqueue(work) {
+    const { pool } = work;
+    if (!pool) return;
+    const ticket = work.enqueue(pool, this.#family.orderOf(work, pool));
+    void ticket
+      .until(() => ticket.queued)
+      .then(() => ticket.state === "finished" || this.#family.waitingFor(work).forEach((waiter) => waiter.blockOn(work)));
+  }
+
+  /**
+   * @param {Work} work
+   * @param {ModelRequest} request
+   */
+  #forgetLater(work, request) {
+    setTimeout(() => work.request === request && this.#finish(work), this.#times.sideRetryMs).unref();
+  }
+
+  /** @param {Work} work */
+  #finish(work, stopped = false) {
+    work.ended = true;
+    work.request?.end();
+    for (const waiter of this.#family.waitingFor(work)) waiter.unblock(work);
+    this.#works.delete(work.key);
     if (stopped && work.ticket?.state === "held") this.#stopped.push(work);
     else work.giveWay();
     if (!stopped) return;
     clearTimeout(this.#stopTimer);
     this.#stopTimer = setTimeout(() => this.#freeStopped(), this.#times.stopMs);
-  }
-
-  /**
-   * @param {Work} work
-   * @param {string} pool
-   * @param {string} model
-   * @param {string} label
-   */
-  async #hold(work, pool, model, label) {
-    work.project.checkSettings();
-    do {
-      await work.wait(work.ticket && work.fits(pool, model) ? work.ticket : this.#queue(work, pool, model, label));
-      work.check();
-    } while (!work.fits(pool, model));
-  }
-
-  /**
-   * Queues a ticket with the place of the work it continues. The holders that wait for it then give way.
-   * @param {Work} work
-   * @param {string} pool
-   * @param {string} model
-   * @param {string} label
-   */
-  #queue(work, pool, model, label) {
-    const earlier = [work, ...this.#waitingFor(work)].find(({ ticket }) => ticket)?.ticket;
-    const sequence = earlier?.sequence ?? ++this.#lastSequence;
-    const ticket = work.queue({ settings: work.project.settings, pool, model, label, sequence, place: earlier?.place });
-    void ticket
-      .until(() => ticket.queued)
-      .then(() => ticket.state === "finished" || this.#waitingFor(work).forEach((ancestor) => ancestor.blockOn(work)));
-    return ticket;
-  }
-
-  /**
-   * The ancestors that wait for a piece of work, nearest first.
-   * @param {Work} work
-   * @returns {Work[]}
-   */
-  #waitingFor(work) {
-    const waits = work.parent && (work.side || !this.sessions.get(work.session).background);
-    const parent = waits && this.#works.get(work.parent ?? "");
-    return parent ? [parent, ...this.#waitingFor(parent)] : [];
   }
 
   #freeStopped() {
@@ -224,9 +260,8 @@ export class Gate {
 
   /** @param {Project} project */
   async #abandon(project) {
-    if (project.instances > 0 || this.#projects.get(project.host.directory) !== project) return;
-    this.#projects.delete(project.host.directory);
-    for (const key of this.keysIn(project)) this.end(key);
+    if (!this.#projects.close(project)) return;
+    for (const work of this.#works.values()) if (work.project === project) this.#finish(work);
     this.#freeStopped();
     await this.#keeper.flush(this.#times.exitMs);
   }

@@ -1,4 +1,5 @@
-// Tells a project's user about waits: one notice for all its waiters, not one each.
+// Shows a project's waits: one notice for all its waiters, and none when the same work waits again.
+import { byQueueOrder } from "./ticket.js";
 import { TOAST_MS } from "./toast.js";
 import { unreachable, waiting } from "./wording.js";
 
@@ -10,8 +11,10 @@ import { unreachable, waiting } from "./wording.js";
 const LOOK_MS = 250;
 
 export class Notices {
-  /** @type {Set<Ticket>} */
-  #waiters = new Set();
+  /** Each with the work that it is for. @type {Map<Ticket, object>} */
+  #waiters = new Map();
+  /** Work whose wait a notice has covered. @type {WeakSet<object>} */
+  #covered = new WeakSet();
   /** @type {NodeJS.Timeout | undefined} */
   #timer;
   /** When each topic may come up again. @type {Map<string, number>} */
@@ -28,9 +31,17 @@ export class Notices {
     this.#delays = delays;
   }
 
-  /** Follows a ticket for as long as it waits. @param {Ticket} ticket */
-  watch(ticket) {
-    this.#waiters.add(ticket);
+  /**
+   * Follows a ticket for as long as it waits.
+   * @param {Ticket} ticket
+   * @param {object} work
+   */
+  watch(ticket, work) {
+    this.#waiters.set(ticket, work);
+    void ticket.until(() => ticket.state === "held").then(() => {
+      this.#waiters.delete(ticket);
+      if (ticket.state === "held" && ticket.cutOff) this.#sayOutage(ticket);
+    });
     this.#timer ??= setInterval(() => this.#look(), LOOK_MS).unref();
   }
 
@@ -49,23 +60,20 @@ export class Notices {
 
   #look() {
     const { momentMs, outageMs, remindMs } = this.#delays;
-    for (const ticket of this.#waiters) if (ticket.state !== "waiting") this.#waiters.delete(ticket);
-    if (!this.#waiters.size) return this.#rest();
-    const waiters = [...this.#waiters].sort((a, b) => a.sequence - b.sequence);
-    const cutOff = waiters.find((ticket) => ticket.outageMs >= outageMs);
-    if (cutOff) return this.say("outage", "warn", unreachable(cutOff), remindMs);
-    const front = waiters.find(
-      ({ createdAt, status, trouble }) =>
-        performance.now() - createdAt >= momentMs && (trouble ? trouble.kind === "limit" : status),
-    );
-    if (front) this.say("wait", "info", waiting(front, waiters.length - 1), remindMs);
+    if (!this.#waiters.size) this.#timer = void clearInterval(this.#timer);
+    const waiters = [...this.#waiters.keys()].sort(byQueueOrder);
+    const cutOff = waiters.find((ticket) => ticket.cutOff && ticket.pool.outageMs >= outageMs);
+    if (cutOff) return this.#sayOutage(cutOff);
+    const explained = waiters.filter(({ status, failure }) => (failure ? failure.kind === "limit" : status));
+    const isDue = (/** @type {Ticket} */ ticket) =>
+      performance.now() - ticket.createdAt >= (this.#covered.has(this.#waiters.get(ticket) ?? ticket) ? remindMs : momentMs);
+    if (!explained.some(isDue)) return;
+    this.say("wait", "info", waiting(explained[0], waiters.length - 1), remindMs);
+    for (const work of this.#waiters.values()) this.#covered.add(work);
   }
 
-  /** The next wait gets a notice of its own. */
-  #rest() {
-    clearInterval(this.#timer);
-    this.#timer = undefined;
-    this.#quietUntil.delete("wait");
-    this.#quietUntil.delete("outage");
+  /** @param {Ticket} ticket */
+  #sayOutage(ticket) {
+    this.say("outage", "warn", unreachable(ticket), this.#delays.remindMs);
   }
 }

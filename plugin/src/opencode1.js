@@ -1,8 +1,8 @@
 // The adapter for opencode 1.19.
-import { keyOf, sharedGate } from "./gate.js";
-import { shared } from "./shared.js";
-import { bodyEnd, watchFetch } from "./streams.js";
+import { sharedGate } from "./shared.js";
 import { toast } from "./toast.js";
+import { markHeaders } from "./traffic.js";
+import { UnseenAnswers } from "./unseen1.js";
 
 /** @import { Gate } from "./gate.js" */
 
@@ -16,8 +16,8 @@ import { toast } from "./toast.js";
  * @typedef {{id: string, callID: string, sessionID: string, state: TaskState}} TaskPart
  */
 
-/** Tells a title request from the same session's own, which runs beside it. */
-const SIDE_HEADER = "x-capsvc-aside";
+/** The agents whose requests are no step of their session's work. */
+const SIDE_AGENTS = ["title", "project-copy-name"];
 
 /**
  * @param {{client: Client, directory: string}} input
@@ -25,7 +25,7 @@ const SIDE_HEADER = "x-capsvc-aside";
  */
 export async function server({ client, directory }, options) {
   const gate = sharedGate();
-  const streaming = shared("streams", () => watchAnswers(gate));
+  const unseen = new UnseenAnswers(gate);
   const project = gate.open({
     directory,
     options,
@@ -35,27 +35,33 @@ export async function server({ client, directory }, options) {
     toast: (level, message) => client.tui.showToast({ body: toast(level, message) }),
   });
   return {
-    /** @param {{sessionID: string}} input */
-    "chat.message": async ({ sessionID }) => gate.expect(sessionID),
+    /**
+     * @param {{sessionID: string}} input
+     * @param {{parts: {synthetic?: boolean}[]}} output
+     */
+    "chat.message": async ({ sessionID }, { parts }) => {
+      gate.expect(sessionID);
+      // opencode writes messages too, such as the report of a background subagent.
+      if (parts.some((part) => !part.synthetic)) gate.sessions.learn(sessionID, { prompted: true });
+    },
     /**
      * The last hook before each model request.
      * @param {Chat} input
      * @param {{headers: Record<string, string>}} output
      */
     "chat.headers": async ({ sessionID, agent, model }, { headers }) => {
-      const side = agent === "title" ? agent : undefined;
-      if (side && !project.settings.countAll) return;
-      if (side) headers[SIDE_HEADER] = side;
-      await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side });
+      const side = SIDE_AGENTS.find((name) => name === agent);
+      markHeaders(await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side }), headers);
     },
     /** @param {{tool: string, sessionID: string, callID: string}} input */
     "tool.execute.before": async ({ tool, sessionID, callID }) => {
       if (tool === "task") gate.siblings.expect(sessionID, callID);
-      // For a provider that does not use fetch, a tool call is the only sign of an answer.
-      if (!streaming.has(sessionID)) gate.answered(sessionID);
     },
     /** @param {{event: Event}} input */
-    event: async ({ event }) => follow(gate, event),
+    event: async ({ event }) => {
+      follow(gate, event);
+      unseen.follow(event);
+    },
     dispose: () => gate.close(project),
   };
 }
@@ -91,24 +97,4 @@ function followTask(gate, { id, callID, sessionID, state }) {
     if (child) gate.link(sessionID, call, child);
     else if (state.status === "error") gate.siblings.drop(sessionID, call);
   }
-}
-
-/**
- * Reports the end of each counted request. opencode 1.19 has no event for it: tools start while
- * the answer still streams, and a step ends only after them. Gives the keys that are streaming.
- * @param {Gate} gate
- */
-function watchAnswers(gate) {
-  /** @type {Map<string, Promise<Response>>} */
-  const streaming = new Map();
-  watchFetch(async (headers, response) => {
-    const key = keyOf(headers.get("x-opencode-session-id") ?? "", headers.get(SIDE_HEADER) ?? undefined);
-    if (!gate.holds(key)) return;
-    const at = Date.now();
-    streaming.set(key, response);
-    await response.then(bodyEnd).catch(() => {});
-    if (streaming.get(key) === response) streaming.delete(key);
-    gate.answered(key, at);
-  });
-  return streaming;
 }

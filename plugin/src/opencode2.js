@@ -3,9 +3,11 @@ import { appendFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { keyOf, sharedGate } from "./gate.js";
-import { bodyEnd } from "./streams.js";
+import { environmentReader } from "./environment2.js";
+import { sharedGate } from "./shared.js";
+import { throttleOf } from "./throttle.js";
 import { NOTICES, toast } from "./toast.js";
+import { markHeaders, requestFor, watchResponse } from "./traffic.js";
 
 /** @import { Gate } from "./gate.js" */
 /** @import { Level } from "./toast.js" */
@@ -16,12 +18,14 @@ import { NOTICES, toast } from "./toast.js";
  * @typedef {(name: string, hook: (event: any) => unknown) => Promise<unknown>} Hook
  * @typedef {{type: string, created: number, data: any, location?: {directory: string}}} Event
  * @typedef {{events: {emit(name: string, data: object): Promise<void>}}} Channel
+ * @typedef {{name: string, execute(input: object, context: object): Promise<unknown>}} Tool
  *
  * @typedef {object} Context
  * @property {unknown} options
  * @property {{directory: string}} location
  * @property {{hook: Hook, get: Call, context: Call, interrupt: Call}} session
- * @property {{hook: Hook}} tool
+ * @property {{hook: Hook, list(): Promise<Tool[]>}} tool
+ * @property {{hook: Hook}} shell
  * @property {{subscribe(): AsyncIterable<Event>}} event
  * @property {{register(definition: object, methods: object): Promise<Channel>}} rpc
  */
@@ -30,8 +34,6 @@ import { NOTICES, toast } from "./toast.js";
 const HANDOVER_MS = 10_000;
 /** How far events may trail the cleanup that they explain. */
 const TRAIL_MS = 100;
-/** The kinds of request that are a session's own work. The others run beside it. */
-const OWN = ["primary", "compaction"];
 
 /** @param {Context} context */
 export async function setup(context) {
@@ -44,6 +46,7 @@ export async function setup(context) {
     directory,
     options: context.options,
     lookUp: (sessionID) => context.session.get({ sessionID }),
+    environment: environmentReader(context),
     stop: (sessionID) => context.session.interrupt({ sessionID }),
     log,
     toast: async (level, message) => (await channel).events.emit("toast", toast(level, message)),
@@ -56,19 +59,28 @@ export async function setup(context) {
       follow(gate, event);
     }
   })().catch(() => {});
-  for (const session of gate.keysIn(project)) catchUp(gate, context, session).catch(() => {});
+  for (const session of gate.sessionsIn(project)) catchUp(gate, context, session).catch(() => {});
 
-  await context.session.hook("model.request", async ({ sessionID, agent, model, kind }) => {
-    const side = OWN.includes(kind) ? undefined : kind;
-    if (side && !project.settings.countAll) return;
-    await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side });
+  await context.session.hook("prompt", ({ sessionID }) => {
+    // Another client may have taken the session over. Asking now spares the request the wait.
+    gate.sessions.learn(sessionID, { prompted: true, environment: undefined });
+    void gate.sessions.environmentOf(sessionID, project.host);
   });
-  if (project.settings.countAll) {
-    await context.session.hook("http.response", ({ sessionID, kind, response }) => {
-      const at = Date.now();
-      if (!OWN.includes(kind)) void bodyEnd(response).then(() => gate.answered(keyOf(sessionID, kind), at));
-    });
-  }
+  await context.session.hook("model.request", async ({ sessionID, agent, model, kind, headers }) => {
+    // Compaction too is a side request: 2.x may prepare it while the session goes on.
+    const side = kind === "primary" ? undefined : kind;
+    markHeaders(await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side }), headers);
+  });
+  // opencode keeps the fetch that it first used, so a request may pass the plugin's by.
+  await context.session.hook("http.response", (event) => {
+    const request = requestFor(gate, event.request.headers);
+    if (request?.state === "in flight" && !request.sent) event.response = watchResponse(request, event.response);
+  });
+  // This is the first sign of a request that failed with no HTTP response, such as one over a WebSocket.
+  await context.session.hook("retry", ({ sessionID, error }) => {
+    const headers = new Headers({ "retry-after-ms": String(error.retryAfterMs) });
+    gate.answered(sessionID, { throttle: throttleOf({ status: error.status, headers }) });
+  });
   await context.tool.hook("execute.before", ({ tool, sessionID, id, input }) => {
     if (tool !== "subagent") return;
     gate.siblings.expect(sessionID, id);
@@ -81,7 +93,7 @@ export async function setup(context) {
 
   // Cleanup is the same call for an exit and for a swap of instances. Only an exit announces itself.
   return async () => {
-    if (gate.keysIn(project).length) await sleep(TRAIL_MS);
+    if (gate.sessionsIn(project).length) await sleep(TRAIL_MS);
     await gate.close(project, performance.now() - shutDownAt < HANDOVER_MS ? 0 : HANDOVER_MS);
   };
 }
@@ -100,10 +112,10 @@ function follow(gate, { type, created: at, data }) {
       return gate.siblings.drop(data.sessionID, data.id);
     case "session.step.streamed":
     case "session.step.failed":
-    case "session.retry.scheduled":
+      return gate.answered(data.sessionID, { at });
     case "session.compaction.ended":
     case "session.compaction.failed":
-      return gate.answered(data.sessionID, at);
+      return gate.answered(data.sessionID, { at, side: "compaction" });
     case "session.execution.succeeded":
     case "session.execution.failed":
       return gate.end(data.sessionID, { at });
@@ -126,7 +138,7 @@ async function catchUp(gate, context, sessionID) {
   /** @type {{time?: {streamed?: number}}[]} */
   const messages = await context.session.context({ sessionID });
   const streamed = messages.findLast((message) => message.time?.streamed)?.time?.streamed;
-  if (streamed) gate.answered(sessionID, streamed);
+  if (streamed) gate.answered(sessionID, { at: streamed });
 }
 
 /**

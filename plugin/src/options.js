@@ -11,8 +11,12 @@ import { hostname, userInfo } from "node:os";
  * @property {boolean} countAll
  * @property {number} idleMs
  * @property {boolean} fallBack Whether the in-process cap takes over in an outage.
+ * @property {boolean} low Whether this is batch work, which goes after all other.
+ * @property {Map<string, string>} within By pool, the ticket of the `capsvc run` that this work is part of.
  * @property {string} [problem] Why the options are unusable, and the fix. It quotes no value.
  * @property {string} [warning] What was ignored.
+ *
+ * @typedef {Record<string, string | undefined>} Environment
  */
 
 const VARIABLES = {
@@ -23,6 +27,7 @@ const VARIABLES = {
   count: "CAPSVC_COUNT",
   idleSeconds: "CAPSVC_IDLE_SECONDS",
   whenUnreachable: "CAPSVC_WHEN_UNREACHABLE",
+  priority: "CAPSVC_PRIORITY",
 };
 const NAMES = [...Object.keys(VARIABLES), "pools"];
 const LARGEST_CAP = 1_000_000;
@@ -31,7 +36,7 @@ const DAY_SECONDS = 86_400;
 /**
  * Never throws: opencode would drop the plugin and run uncapped.
  * @param {unknown} given
- * @param {Record<string, string | undefined>} env
+ * @param {Environment} env
  * @returns {Settings}
  */
 export function readSettings(given, env) {
@@ -64,6 +69,8 @@ export function readSettings(given, env) {
   const max = /^0*[1-9]\d*$/.test(text("max")) ? Math.min(Number(text("max")), LARGEST_CAP) : undefined;
   const countAll = picksOther("count", "subagents", "all");
   const fallBack = picksOther("whenUnreachable", "wait", "local");
+  // `capsvc run` shares this variable, and may ask for "high". The plugin keeps that for a person's prompt.
+  const low = text("priority").toLowerCase() !== "high" && picksOther("priority", "normal", "low");
 
   return {
     url,
@@ -74,6 +81,8 @@ export function readSettings(given, env) {
     countAll,
     idleMs: idleSeconds * 1000,
     fallBack,
+    low,
+    within: new Map(new URLSearchParams(asText(env.CAPSVC_WITHIN))),
     problem: problems.length ? `the plugin's options in opencode.json are unusable: ${problems.join("; ")}` : undefined,
     warning: text("max") && !max ? `max (or ${VARIABLES.max}) is ignored: set it to a whole number from 1 up` : undefined,
   };
@@ -122,7 +131,7 @@ function poolMap(given) {
   return pools;
 }
 
-/** @param {Record<string, string | undefined>} env */
+/** @param {Environment} env */
 function login(env) {
   try {
     return userInfo().username;

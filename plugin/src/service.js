@@ -1,108 +1,80 @@
-// One call to capsvc, and what its answer means.
+// What this process knows of one capsvc: the kind of each pool, and whether it answers.
+import { send, TIMEOUT_MS } from "./call.js";
+import { Pool } from "./pool.js";
+import { setPatientInterval } from "./timers.js";
 
-/** @import { Settings } from "./options.js" */
-/** @import { Ticket } from "./ticket.js" */
+/** @typedef {"subagent" | "request"} Per What a slot is held for. */
 
-/**
- * @typedef {object} Status Where a ticket stands, as capsvc tells it.
- * @property {"waiting" | "held" | "released" | "ended"} state
- * @property {string} [reason]
- * @property {number} [position]
- * @property {number} [cap]
- * @property {number} [held]
- * @property {number} [place]
- * @property {number} [lease_ms]
- * @property {boolean} [over]
- *
- * @typedef {object} Failure A call that gave no status.
- * @property {"outage" | "limit" | "token" | "request"} kind The first two may pass; the others are refusals.
- * @property {string} detail Safe to show: one line, and never the token.
- *
- * @typedef {{status: Status, failure?: undefined} | {status?: undefined, failure: Failure}} Reply
- */
+export class Service {
+  /** When calls began to fail, in whichever pool. Unset while they are answered. @type {number | undefined} */
+  failingSince;
+  /** Resolves once capsvc has been asked for the first time, whether or not it answered. @type {Promise<void> | undefined} */
+  firstPoll;
+  /** @type {Map<string, Pool>} */
+  #pools = new Map();
+  /** @type {{default?: Per, pools?: Record<string, Per>}} */
+  #per = {};
+  #pollFailed = false;
+  #onPerChange;
 
-/** How long an answer may take, beyond the time the call asked to park. */
-export const TIMEOUT_MS = 5000;
-const LOOPBACK = /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])([:/]|$)/;
-
-/** The HTTP status that each state must come with. */
-const CODES = { held: 200, waiting: 202, released: 410, ended: 410 };
-const RELEASE_CODES = { released: 200, ended: 200 };
-
-/**
- * Never rejects. Aborting `call` hangs up.
- * @param {"acquire" | "renew" | "release"} verb
- * @param {Ticket} ticket
- * @param {number} waitMs
- * @param {AbortController} call
- * @returns {Promise<Reply>}
- */
-export async function send(verb, ticket, waitMs, call) {
-  const { url, token } = ticket.settings;
-  const timer = setTimeout(() => call.abort(), waitMs + TIMEOUT_MS);
-  try {
-    const response = await fetch(`${url}/v1/${verb}`, {
-      method: "POST",
-      headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
-      body: JSON.stringify(verb === "release" ? identify(ticket) : describe(ticket, waitMs)),
-      redirect: "manual",
-      signal: call.signal,
-      // Bun, which runs opencode, sends even loopback requests to HTTP_PROXY.
-      ...(LOOPBACK.test(url) && { proxy: false }),
-    });
-    const body = await response.json().catch(() => undefined);
-    return interpret(response.status, body, verb === "release" ? RELEASE_CODES : CODES, ticket.settings);
-  } catch (error) {
-    // An error's message may quote the request, so only its code is kept.
-    const { code, cause } = /** @type {{code?: unknown, cause?: {code?: unknown}}} */ (error);
-    const detail = call.signal.aborted ? "no answer in time" : String(cause?.code ?? code ?? "no connection");
-    return { failure: { kind: "outage", detail } };
-  } finally {
-    clearTimeout(timer);
+  /**
+   * @param {{url: string, token: string}} address With no url, the cap is kept in this process.
+   * @param {() => void} onPerChange Called when a pool in use becomes the other kind.
+   */
+  constructor({ url, token }, onPerChange) {
+    this.url = url;
+    this.token = token;
+    this.#onPerChange = onPerChange;
   }
-}
 
-/** @param {Ticket} ticket */
-function identify({ pool, id }) {
-  return { pool: fit(pool, 128), id };
-}
+  /** @param {string} name */
+  pool(name) {
+    const pool = this.#pools.get(name) ?? new Pool(this, name, this.#perOf(name));
+    this.#pools.set(name, pool);
+    return pool;
+  }
 
-/**
- * This is all that leaves the machine.
- * @param {Ticket} ticket
- * @param {number} waitMs
- */
-function describe(ticket, waitMs) {
-  const { settings, model, label, place } = ticket;
-  const names = { user: fit(settings.user, 128), model: fit(model, 256), label: fit(label, 256) };
-  return { ...identify(ticket), ...names, user_cap: settings.max, place, wait_ms: waitMs };
-}
+  /**
+   * @param {Pool} pool
+   * @param {Per | undefined} per
+   */
+  setPer(pool, per) {
+    if (!per || per === pool.per) return;
+    pool.per = per;
+    this.#onPerChange();
+  }
 
-/**
- * @param {number} code
- * @param {any} body
- * @param {Record<string, number>} codes
- * @param {Settings} settings
- * @returns {Reply}
- */
-function interpret(code, body, codes, { token }) {
-  if (codes[body?.state] === code) return { status: body };
-  const explained = typeof body?.error === "string" && typeof body.message === "string";
-  const message = explained && fit(token ? body.message.replaceAll(token, "…") : body.message, 300);
-  const detail = message || `HTTP ${code}, which is not an answer of capsvc's`;
-  if (code === 429) return { failure: { kind: "limit", detail } };
-  if (code === 401 || code === 403) return { failure: { kind: "token", detail } };
-  // A 404 that capsvc did not write may be a proxy's, in the middle of a deployment.
-  return { failure: { kind: explained && code >= 400 && code < 500 ? "request" : "outage", detail } };
-}
+  /** @param {number} awayMs How long `firstPoll` waits for a silent capsvc. */
+  start(awayMs) {
+    this.firstPoll = new Promise((resolve) => {
+      const done = () => resolve(clearInterval(timer));
+      const timer = setPatientInterval(awayMs, done).unref();
+      void this.poll().then(done);
+    });
+  }
 
-/**
- * Makes text one line of at most `bytes` bytes, without splitting a character.
- * @param {string} text
- * @param {number} bytes
- */
-function fit(text, bytes) {
-  const room = new Uint8Array(bytes);
-  const { written } = new TextEncoder().encodeInto(text.replace(/\p{Cc}/gu, " "), room);
-  return new TextDecoder().decode(room.subarray(0, written));
+  /** Asks capsvc for the kind of each pool. If it does not say, what is known stands. */
+  async poll() {
+    if (!this.url) return;
+    const began = performance.now();
+    const accepts = (/** @type {number} */ code, /** @type {any} */ body) => code === 200 && typeof body?.auth === "string";
+    const { answer, failure } = await send(this, { path: "/v1/me", timeoutMs: TIMEOUT_MS, accepts });
+    if (failure?.kind === "outage") {
+      this.#pollFailed = true;
+      this.failingSince ??= began;
+    }
+    if (failure) return;
+    // capsvc answers this from memory, even while Redis is away. So it ends only an outage that it saw too.
+    if (this.#pollFailed) for (const pool of this.#pools.values()) pool.noteAnswer();
+    this.#pollFailed = false;
+    this.failingSince = undefined;
+    this.#per = answer.per ?? {};
+    for (const pool of this.#pools.values()) this.setPer(pool, this.#perOf(pool.name));
+  }
+
+  /** @param {string} name */
+  #perOf(name) {
+    const { pools, default: usual = "subagent" } = this.#per;
+    return pools && Object.hasOwn(pools, name) ? pools[name] : usual;
+  }
 }

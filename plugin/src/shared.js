@@ -1,14 +1,13 @@
-// State that must be one for the whole process.
+// The one gate of this process.
+import { Gate } from "./gate.js";
+import { watchFetch } from "./traffic.js";
 
-/**
- * Makes a value once. opencode evaluates a plugin's modules afresh for each project and on
- * each reload, so only globalThis is shared.
- * @template T
- * @param {string} name
- * @param {() => T} make
- * @returns {T}
- */
-export function shared(name, make) {
-  const store = /** @type {Record<symbol, T>} */ (/** @type {unknown} */ (globalThis));
-  return (store[Symbol.for(`opencode-capsvc 0.1.0 ${name}`)] ??= make());
+/** Raise the number when the gate's methods change: 2.x may load a newer plugin into a running process. */
+const KEY = Symbol.for("opencode-capsvc gate 2");
+
+/** opencode evaluates a plugin's modules afresh for each project and on each reload, so only globalThis is shared. */
+export function sharedGate() {
+  const store = /** @type {{[KEY]?: Gate}} */ (globalThis);
+  if (!store[KEY]) watchFetch((store[KEY] = new Gate()));
+  return store[KEY];
 }

@@ -1,5 +1,6 @@
 // Lets sibling subagents through in the order they were asked for. A parent calls for a, b and c,
 // but opencode may bring c to the gate first: c then waits there until a and b have come.
+import { setPatientInterval } from "./timers.js";
 
 /**
  * @typedef {object} Entry
@@ -8,9 +9,6 @@
  *
  * @typedef {{entries: Entry[], timer?: NodeJS.Timeout}} Siblings
  */
-
-/** Patience is counted in ticks, so it does not run out while a large fan-out keeps opencode busy. */
-const TICKS = 50;
 
 export class SiblingOrder {
   /** By parent. @type {Map<string, Siblings>} */
@@ -85,11 +83,9 @@ export class SiblingOrder {
     while (siblings.entries[0]?.go) siblings.entries.shift()?.go?.();
     clearInterval(siblings.timer);
     if (!siblings.entries.length) return void this.#families.delete(parent);
-    let ticks = 0;
-    siblings.timer = setInterval(() => {
-      if (++ticks < TICKS) return;
+    siblings.timer = setPatientInterval(this.#patienceMs, () => {
       siblings.entries = siblings.entries.filter((entry) => entry.go);
       this.#advance(parent);
-    }, this.#patienceMs / TICKS);
+    });
   }
 }

@@ -1,27 +1,40 @@
-// Learns when a model's answer has ended, where opencode does not say.
+// Learns when a response's body has ended.
 
 /**
- * Resolves when the body has arrived or broken off. The response itself is left for its owner.
- * @param {Response} response
+ * Gives a response like this one, and calls `onEnd` once its body has arrived, broken off or been
+ * cancelled. The body is read as fast as it comes, so a slow reader holds no slot. Cancelling it
+ * closes the connection, which a `clone()` would keep open.
+ * @param {Response} response It must have a body.
+ * @param {AbortSignal} signal Breaks the body off.
+ * @param {(cancelled: boolean) => void} onEnd
  */
-export async function bodyEnd(response) {
-  await response.clone().body?.pipeTo(new WritableStream()).catch(() => {});
-}
-
-/**
- * Shows `observe` each request that this process fetches. Requests and responses pass unchanged.
- * @param {(headers: Headers, response: Promise<Response>) => void} observe
- */
-export function watchFetch(observe) {
-  globalThis.fetch = new Proxy(globalThis.fetch, {
-    apply(fetch, self, [input, init]) {
-      const response = Reflect.apply(fetch, self, [input, init]);
-      try {
-        observe(new Headers(init?.headers ?? input?.headers), response);
-      } catch {
-        // Headers that cannot be read fail the fetch too, and its caller gets that error.
-      }
-      return response;
+export function watchBody(response, signal, onEnd) {
+  let cancelled = false;
+  const reader = /** @type {ReadableStream<Uint8Array>} */ (response.body).getReader();
+  const close = () => reader.cancel().catch(() => {});
+  const body = new ReadableStream({
+    start(controller) {
+      void copy(controller).finally(() => onEnd(cancelled));
+    },
+    cancel() {
+      cancelled = true;
+      return close();
     },
   });
+
+  /** @param {ReadableStreamDefaultController<Uint8Array>} controller */
+  async function copy(controller) {
+    if (signal.aborted) void close();
+    signal.addEventListener("abort", close);
+    try {
+      for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) controller.enqueue(chunk.value);
+      signal.throwIfAborted();
+      controller.close();
+    } catch (error) {
+      controller.error(error); // This does nothing once the reader has cancelled.
+    }
+  }
+
+  const { url, redirected, type } = response;
+  return Object.defineProperties(new Response(body, response), { url: { value: url }, redirected: { value: redirected }, type: { value: type } });
 }

@@ -1,24 +1,34 @@
 // A request for one slot, as this process knows it.
 import { randomUUID } from "node:crypto";
 
+/** @import { Failure } from "./call.js" */
 /** @import { Settings } from "./options.js" */
-/** @import { Failure, Status } from "./service.js" */
+/** @import { Pool } from "./pool.js" */
+/** @import { Status } from "./protocol.js" */
 
 /**
+ * @typedef {"high" | "normal" | "low"} Priority
+ *
  * @typedef {object} TicketFields
  * @property {Settings} settings
- * @property {string} pool
+ * @property {Pool} pool
  * @property {string} model
  * @property {string} label
- * @property {number} sequence Its order among this process's tickets.
+ * @property {Priority} [priority]
+ * @property {number} [userCap]
+ * @property {string} [within] The ticket of the `capsvc run` that lends its slot.
+ * @property {boolean} [main] Whether a main session waits for it, and so must not wait for an outage to end.
+ * @property {number} [sequence] Its order among this process's tickets, while it has no place.
  * @property {number} [place] Its order in capsvc.
- *
- * @typedef {Failure & {first: number, last: number}} Trouble
+ * @property {boolean} [begun] Whether its work has had a ticket before.
  *
  * @typedef {object} Loss Why a ticket finished without being released.
  * @property {Failure["kind"] | "evicted" | "cancelled"} kind
  * @property {string} [detail]
  */
+
+const DEFAULT_LEASE_MS = 30_000;
+const PRIORITIES = ["high", "normal", "low"];
 
 export class Ticket {
   id = randomUUID();
@@ -27,8 +37,8 @@ export class Ticket {
   state = "waiting";
   /** capsvc's last word on it. @type {Status | undefined} */
   status;
-  /** Why a waiter's pool gives no answer, and the first and last time it did not. @type {Trouble | undefined} */
-  trouble;
+  /** Set on a waiter while calls to its pool fail, be they its own or not. @type {Failure | undefined} */
+  failure;
   /** @type {Loss | undefined} */
   loss;
   /** Set while a holder must queue again before its next model request. */
@@ -39,19 +49,22 @@ export class Ticket {
   #watchers = new Set();
 
   /** @param {TicketFields} fields */
-  constructor({ settings, pool, model, label, sequence, place }) {
+  constructor({ settings, pool, model, label, priority = "normal", userCap, within, main = false, sequence = 0, place, begun = false }) {
     this.settings = settings;
     this.pool = pool;
     this.model = model;
     this.label = label;
+    this.priority = priority;
+    this.userCap = userCap;
+    this.within = within;
+    this.main = main;
     this.sequence = sequence;
     this.place = place;
-    /** Names the queue that it waits in: one for each service, token and pool. */
-    this.queue = JSON.stringify([settings.url, settings.token, pool]);
+    this.begun = begun;
   }
 
   get leaseMs() {
-    return this.status?.lease_ms || 30_000;
+    return this.status?.lease_ms || DEFAULT_LEASE_MS;
   }
 
   /** Whether the process was suspended for so long that the slot may be someone else's. */
@@ -61,17 +74,17 @@ export class Ticket {
 
   /** Whether it has its place in the queue, or has tried for one in vain. */
   get queued() {
-    return !this.settings.url || this.state !== "waiting" || Boolean(this.status ?? this.trouble);
+    return !this.settings.url || this.state !== "waiting" || Boolean(this.status ?? this.failure);
   }
 
-  /** Whether it was granted in this process, and capsvc has yet to count it. */
-  get uncounted() {
-    return this.state === "held" && this.status?.state !== "held";
+  /** Whether capsvc last said that it holds a slot. */
+  get granted() {
+    return this.status?.state === "held";
   }
 
-  /** How long a waiter has been cut off. Only failed calls add to it, so time spent suspended does not. */
-  get outageMs() {
-    return this.trouble?.kind === "outage" ? this.trouble.last - this.trouble.first : 0;
+  /** Whether it is a waiter that capsvc gives no answer to. */
+  get cutOff() {
+    return this.failure?.kind === "outage";
   }
 
   /**
@@ -91,10 +104,21 @@ export class Ticket {
     });
   }
 
-  /** @param {Partial<Pick<Ticket, "state" | "status" | "trouble" | "loss" | "over" | "place" | "checkedAt">>} change */
+  /** @param {Partial<Pick<Ticket, "state" | "status" | "failure" | "loss" | "over" | "place" | "checkedAt">>} change */
   update(change) {
     if (this.state === "finished") return;
     Object.assign(this, change);
     for (const watcher of this.#watchers) watcher();
   }
+}
+
+/**
+ * Sorts tickets as capsvc will serve them.
+ * @param {Ticket} a
+ * @param {Ticket} b
+ */
+export function byQueueOrder(a, b) {
+  const last = Number.MAX_SAFE_INTEGER;
+  const byPriority = PRIORITIES.indexOf(a.priority) - PRIORITIES.indexOf(b.priority);
+  return byPriority || (a.place ?? last) - (b.place ?? last) || a.sequence - b.sequence;
 }

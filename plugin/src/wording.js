@@ -1,4 +1,5 @@
 // The texts that the user sees.
+import { oneLine } from "./call.js";
 import { DEFAULT_MAX } from "./local.js";
 
 /** @import { Settings } from "./options.js" */
@@ -15,16 +16,16 @@ export function greeting({ url, user, max = DEFAULT_MAX }) {
  * @param {Ticket} ticket
  * @param {number} others How many more wait in the same project.
  */
-export function waiting(ticket, others) {
-  const { pool, trouble, status } = ticket;
-  const why = trouble?.kind === "limit" ? trouble.detail : `${ordinal(status?.position ?? 1)} in line, ${reason(ticket)}`;
-  return `waiting for ${pool}: ${why}${others ? ` (and ${others} more here)` : ""}`;
+export function waiting({ pool, failure, status }, others) {
+  const why = failure?.detail ?? `${ordinal(status?.position ?? 1)} in line, ${oneLine(String(status?.why ?? status?.reason), 300)}`;
+  return `waiting for ${pool.name}: ${why}${others ? ` (and ${others} more here)` : ""}`;
 }
 
 /** @param {Ticket} ticket */
-export function unreachable({ settings, trouble }) {
+export function unreachable({ settings, pool, failure }) {
+  const who = pool.per === "request" ? "Main sessions go on, as do as many requests as had slots. Other subagents" : "New subagents";
   const next = settings.fallBack ? "go on under this process's own cap after 15 s" : "wait for it, for up to 5 minutes";
-  return `no answer from ${settings.url} (${trouble?.detail}). New subagents ${next}.`;
+  return `no answer from ${settings.url} (${failure?.detail}). ${who} ${next}.`;
 }
 
 // opencode 1.19 retries an error that sounds transient or has digits like a 5xx in it,
@@ -47,26 +48,7 @@ export function lost({ kind }) {
  * @param {Loss} loss
  */
 export function lostInDetail({ settings, pool, label }, loss) {
-  return `${lost(loss)} (${loss.detail ? `${settings.url}: ${loss.detail}` : `${label}, pool ${pool}`})`;
-}
-
-/** @param {Ticket} ticket */
-function reason({ status, model }) {
-  const use = `${status?.held ?? 0} of ${status?.cap}`;
-  switch (status?.reason) {
-    case "local":
-      return `${use} slots of this process in use`;
-    case "user_cap":
-      return `you hold ${use} slots allowed to you`;
-    case "model_full":
-      return `${use} slots for ${model} in use`;
-    case "paused":
-      return "the pool is paused";
-    case "recovering":
-      return "the pool is recovering";
-    default:
-      return `${use} slots in use`;
-  }
+  return `${lost(loss)} (${loss.detail ? `${settings.url}: ${loss.detail}` : `${label}, pool ${pool.name}`})`;
 }
 
 /** @param {number} n */

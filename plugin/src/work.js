@@ -1,20 +1,31 @@
-// One stretch of a session's work, from its first model request until it ends, and the slot it holds.
+// One stretch of a session's work, from its first model request until it is idle again, and the
+// slot it holds. A side request is a piece of work by itself.
+import { poolOf } from "./options.js";
 import { lost, lostInDetail } from "./wording.js";
 
 /** @import { Keeper } from "./keeper.js" */
+/** @import { Environment } from "./options.js" */
+/** @import { Pool } from "./pool.js" */
 /** @import { Project } from "./project.js" */
-/** @import { TicketFields, Ticket } from "./ticket.js" */
+/** @import { Description, ModelRequest } from "./request.js" */
+/** @import { Throttle } from "./throttle.js" */
+/** @import { Loss, Ticket, TicketFields } from "./ticket.js" */
 
 export class Work {
-  /** null for a main session; undefined when unknown. @type {string | null | undefined} */
+  /** Its session's parent: null for a main session, undefined when unknown. @type {string | null | undefined} */
   parent;
+  /** That of the client that prompted it, where opencode keeps one. @type {Environment | undefined} */
+  environment;
+  /** Its latest request. @type {ModelRequest | undefined} */
+  request;
+  /** When that reached the gate, on the wall clock. */
+  askedAt = 0;
   /** Its latest ticket. A finished one still gives the next its place. @type {Ticket | undefined} */
   ticket;
-  /** When its latest model request reached the gate, on the wall clock. */
-  askedAt = 0;
+  /** How many descendants have taken a place behind its own. */
+  followers = 0;
   ended = false;
-  /** From the moment a request reaches the gate until its answer has ended. */
-  #busy = false;
+  #evicted = false;
   /** Descendants that need a slot while this work waits for them. @type {Set<Work>} */
   #blockedOn = new Set();
   /** @type {NodeJS.Timeout | undefined} */
@@ -24,36 +35,75 @@ export class Work {
   /**
    * @param {Keeper} keeper
    * @param {Project} project
-   * @param {string} session
-   * @param {boolean} side Whether it is a single request beside the session's own work.
+   * @param {string} key
+   * @param {Description} description That of its latest request.
    */
-  constructor(keeper, project, session, side) {
+  constructor(keeper, project, key, description) {
     this.#keeper = keeper;
     this.project = project;
-    this.session = session;
-    this.side = side;
+    this.key = key;
+    this.description = description;
   }
 
-  /** Notes that a model request has reached the gate. */
-  ask() {
-    this.askedAt = Date.now();
-    this.#busy = true;
+  get settings() {
+    return this.project.settingsFor(this.environment);
+  }
+
+  get main() {
+    return this.parent === null;
+  }
+
+  /** The pool of its latest request, unless the provider is not capped. */
+  get pool() {
+    const name = poolOf(this.settings, this.description.provider);
+    return name ? this.project.service.pool(name) : undefined;
+  }
+
+  /** Whether its latest request needs a slot. */
+  get counted() {
+    const { pool } = this;
+    return Boolean(pool) && (pool?.per === "request" || !this.main || this.settings.countAll);
+  }
+
+  /** Whether its ticket, held or not, is good for its latest request. */
+  get hasUsableTicket() {
+    const { ticket } = this;
+    if (!ticket || ticket.state === "finished" || ticket.over) return false;
+    return ticket.pool === this.pool && ticket.model === this.description.model;
+  }
+
+  /** Takes on a request that has reached the gate. The one before it is over by then. @param {ModelRequest} request */
+  begin(request) {
+    this.request?.end();
+    request.prompted = Boolean(this.request?.prompted && this.request.throttle);
+    this.request = request;
+    this.description = request.description;
+    this.askedAt = request.since;
     this.#blockedOn.clear();
     clearTimeout(this.#idle);
   }
 
-  /** Notes that no model request is in flight. */
+  /** Keeps or frees the slot, now that no request is in flight. */
   rest() {
-    if (!this.#busy) return;
-    this.#busy = false;
-    if (this.#blockedOn.size) this.giveWay();
-    else if (this.ticket) this.#idle = setTimeout(() => this.giveWay(), this.project.settings.idleMs).unref();
+    const { pool, ticket, settings } = this;
+    const throttle = settings.url ? this.request?.throttle : undefined;
+    if (throttle && pool && ticket?.state !== "held") this.#keeper.report(this.#fields(pool), throttle);
+    if (this.ended) return;
+    // opencode backs off after a refusal, and the slot is of more use to others meanwhile.
+    if (throttle || this.#blockedOn.size || !this.#keepsSlot) this.giveWay(throttle);
+    else this.#idle = setTimeout(() => this.giveWay(), settings.idleMs).unref();
+  }
+
+  /** Gives up a ticket that it no longer needs, after its pool has become the other kind. */
+  followPer() {
+    const state = this.request?.state;
+    if ((state === "at the gate" && !this.counted) || (state === "ended" && !this.#keepsSlot)) this.giveWay();
   }
 
   /** Gives way to a descendant, as soon as no request is in flight. @param {Work} descendant */
   blockOn(descendant) {
     this.#blockedOn.add(descendant);
-    if (!this.#busy) this.giveWay();
+    if (this.request?.state === "ended") this.giveWay();
   }
 
   /** @param {Work} descendant */
@@ -61,52 +111,82 @@ export class Work {
     this.#blockedOn.delete(descendant);
   }
 
-  giveWay() {
+  /** Releases its ticket. @param {Throttle} [throttle] */
+  giveWay(throttle) {
     clearTimeout(this.#idle);
-    if (this.ticket) this.#keeper.release(this.ticket);
+    const { ticket } = this;
+    if (!ticket) return;
+    void this.#keeper.release(ticket, throttle).then((status) => {
+      // An eviction crossed the release on its way, so only this answer shows it.
+      if (status?.reason === "evicted") this.#lose(ticket, { kind: "evicted" });
+    });
   }
 
   /**
-   * Whether its ticket is good for another request.
-   * @param {string} pool
-   * @param {string} model
+   * Queues a new ticket, and only then gives up the old one, so that its place is kept.
+   * @param {Pool} pool
+   * @param {Pick<TicketFields, "sequence" | "place">} order
    */
-  fits(pool, model) {
-    const { ticket } = this;
-    if (!ticket || ticket.state === "finished" || ticket.over) return false;
-    return ticket.pool === pool && ticket.model === model && ticket.settings.url === this.project.settings.url;
-  }
-
-  /** Queues a new ticket, and only then gives up the old one, so that its place is kept. @param {TicketFields} fields */
-  queue(fields) {
+  enqueue(pool, order) {
     const old = this.ticket;
-    const ticket = (this.ticket = this.#keeper.enqueue(fields));
-    this.project.notices.watch(ticket);
+    const ticket = (this.ticket = this.#keeper.enqueue({ ...this.#fields(pool), ...order, begun: Boolean(old) }));
+    // Nobody waits for a title.
+    if (this.description.side !== "title") this.project.notices.watch(ticket, this);
     if (old) void ticket.until(() => ticket.queued).then(() => this.#keeper.release(old));
-    void ticket.until(() => false).then(() => this.#report(ticket));
+    void ticket.until(() => false).then(() => ticket.loss && this.#lose(ticket, ticket.loss));
     return ticket;
   }
 
-  /** Resolves with the slot in hand, or when the ticket has finished. Throws if it was lost. @param {Ticket} ticket */
-  async wait(ticket) {
-    if (ticket.stale) this.#keeper.wake();
-    await ticket.until(() => ticket.state === "held" && !ticket.stale);
-    if (ticket.loss) throw new Error(`capsvc: ${lost(ticket.loss)}`);
+  /** Resolves with the slot in hand, or when the ticket has finished. Throws if it was lost. */
+  async waitForSlot() {
+    const { ticket } = this;
+    if (ticket?.stale) this.#keeper.wake();
+    await ticket?.until(() => ticket.state === "held" && !ticket.stale);
+    if (ticket?.loss) throw new Error(`capsvc: ${lost(ticket.loss)}`);
   }
 
-  /** Throws if the work must make no more requests. */
-  check() {
-    if (this.ended) throw new Error("capsvc: stopped while waiting for a slot");
-    if (this.ticket?.loss?.kind === "evicted") throw new Error(`capsvc: ${lost(this.ticket.loss)}`);
+  /** Throws if the request must not go. @param {ModelRequest} request */
+  check(request) {
+    if (this.#evicted) throw new Error(`capsvc: ${lost({ kind: "evicted" })}`);
+    if (this.ended || request.state === "ended") throw new Error("capsvc: stopped while waiting for a slot");
   }
 
-  /** @param {Ticket} ticket */
-  #report(ticket) {
-    const { loss } = ticket;
-    if (!loss) return;
-    this.project.notices.say(`lost: ${loss.kind}`, "error", lostInDetail(ticket, loss));
-    // A waiter fails by itself. If a holder cannot be stopped, its next request fails.
-    const running = ticket.status?.state === "held" && !this.side && !this.ended;
-    if (loss.kind === "evicted" && running) this.project.host.stop(this.session).catch(() => {});
+  /** Whether it keeps its slot from one request to the next. */
+  get #keepsSlot() {
+    return this.ticket?.state === "held" && this.ticket.pool.per === "subagent" && this.counted && !this.description.side;
+  }
+
+  /**
+   * @param {Pool} pool
+   * @returns {TicketFields}
+   */
+  #fields(pool) {
+    const { settings, main } = this;
+    const { model, agent, side } = this.description;
+    return {
+      settings,
+      pool,
+      model,
+      label: this.project.label(agent),
+      priority: settings.low || side === "title" ? "low" : main && this.request?.prompted ? "high" : "normal",
+      userCap: main && pool.per === "request" ? undefined : settings.max,
+      within: settings.within.get(pool.name),
+      main: main && side !== "title",
+    };
+  }
+
+  /**
+   * @param {Ticket} ticket
+   * @param {Loss} loss
+   */
+  #lose(ticket, loss) {
+    const message = lostInDetail(ticket, loss);
+    this.project.notices.say(`lost: ${loss.kind}`, "error", message);
+    if (loss.kind !== "evicted" || this.ended) return;
+    this.#evicted = true;
+    // A waiter fails by itself. If a holder's session cannot be stopped, its next request fails.
+    if (!ticket.granted) return;
+    this.request?.abort(new Error(`capsvc: ${lost(loss)}`));
+    if (!this.description.side) this.project.host.stop(this.description.session).catch(() => {});
   }
 }

@@ -3,11 +3,10 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { until } from "../support/servers.js";
 import { latch } from "./latch.js";
-import { answerWith, cutAfter } from "./proxy.js";
+import { answerWith, cutAfter, down, silent } from "./proxy.js";
 import { children, setup } from "./setup.js";
 
 const SHORT_LEASE = ["--lease", "3s"];
-const down = (call, response) => response.destroy();
 const callsOf = (proxy, id) => proxy.calls.filter((call) => call.body.id === id);
 
 test("holders park first, then the oldest waiters, 32 in all", async (t) => {
@@ -53,14 +52,14 @@ test("a waiter for a free model is not stuck behind 40 for a full one", async (t
   await other;
 });
 
-test("polls that are cut at once are sent again about once a second, inside the grace", async (t) => {
+test("polls that are cut at once are sent again a few times a second, inside the grace", async (t) => {
   const { pool, proxy, ask } = await setup(t);
   const cut = cutAfter(30);
   proxy.meddle = (call, response) => call.body.wait_ms && cut(call, response);
   await ask("main/a");
   await until(() => proxy.calls.filter((call) => call.cut).length >= 4);
   const cuts = proxy.calls.filter((call) => call.cut);
-  assert.ok(cuts[3].at - cuts[0].at > 2000);
+  assert.ok(cuts[3].at - cuts[0].at > 600);
   assert.deepEqual((await pool.reaches(1, 0)).recent, []);
 });
 
@@ -102,7 +101,7 @@ test('only a 200 with "state":"held" is a grant', async (t) => {
   await Promise.all(asked);
 });
 
-for (const [how, meddle] of Object.entries({ "drops connections": down, "never answers": () => latch() })) {
+for (const [how, meddle] of Object.entries({ "drops connections": down, "never answers": silent })) {
   test(`when the service ${how}, every waiter fails in the end with the fix, and a holder carries on`, async (t) => {
     const { proxy, gate, ask, toasts } = await setup(t, { times: { outageMs: 500, giveUpMs: 6000 } });
     await ask("main/holder");

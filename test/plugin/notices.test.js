@@ -6,9 +6,9 @@ import { children, setup } from "./setup.js";
 
 test("a wait names its place and each of capsvc's reasons", async (t) => {
   const cases = [
-    [{ cap: 1 }, {}, "1 of 1 slots in use"],
-    [{ cap: 5 }, { max: 1 }, "you hold 1 of 1 slots allowed to you"],
-    [{ cap: 5, models: { m: 1 } }, {}, "1 of 1 slots for m in use"],
+    [{ cap: 1 }, {}, "the pool is full (1 of 1 held)"],
+    [{ cap: 5 }, { max: 1 }, "the user is at their cap (1 of 1 held)"],
+    [{ cap: 5, models: { m: 1 } }, {}, "m: the model is at its cap (1 of 1 held)"],
     [{ paused: true }, {}, "the pool is paused"],
   ];
   for (const [settings, options, reason] of cases) {
@@ -22,7 +22,7 @@ test("a wait names its place and each of capsvc's reasons", async (t) => {
 });
 
 test("places read as English", () => {
-  const place = (position) => waiting({ pool: "p", status: { position } }, 0).split(" ")[3];
+  const place = (position) => waiting({ pool: { name: "p" }, status: { position } }, 0).split(" ")[3];
   assert.equal([1, 2, 3, 4, 11, 12, 13, 21, 102, 111].map(place).join(" "), "1st 2nd 3rd 4th 11th 12th 13th 21st 102nd 111th");
 });
 

@@ -7,7 +7,7 @@ test("with nothing set, the cap is local and subagents alone count", () => {
   const { user, ...settings } = readSettings(undefined, {});
   assert.ok(user.endsWith(`@${hostname()}`));
   const unset = { max: undefined, problem: undefined, warning: undefined };
-  assert.deepEqual(settings, { url: "", token: "", pools: new Map(), countAll: false, idleMs: 60_000, fallBack: false, ...unset });
+  assert.deepEqual(settings, { url: "", token: "", pools: new Map(), countAll: false, idleMs: 60_000, fallBack: false, low: false, within: new Map(), ...unset });
 });
 
 test("each option has an environment variable, read as people type it", () => {
@@ -23,6 +23,12 @@ test("each option has an environment variable, read as people type it", () => {
   const { url, token, max, user, countAll, idleMs, fallBack, problem } = readSettings({}, env);
   assert.deepEqual([url, token, max, user], ["https://caps.example/team", "secret", 3, "dev1"]);
   assert.deepEqual([countAll, idleMs, fallBack, problem], [true, 1500, true, undefined]);
+});
+
+test("the variables of capsvc run are read, and its priority high means nothing special", () => {
+  const { low, within, problem } = readSettings({}, { CAPSVC_PRIORITY: "High", CAPSVC_WITHIN: "zai=ID1&a+b=ID2" });
+  assert.deepEqual([low, problem, Object.fromEntries(within)], [false, undefined, { zai: "ID1", "a b": "ID2" }]);
+  assert.ok(readSettings({}, { CAPSVC_PRIORITY: " LOW\r" }).low);
 });
 
 test("an option wins over its variable, unless it is blank", () => {
@@ -45,6 +51,7 @@ test("an unusable option is named with its fix, and its value is not quoted", ()
     [{ token: "hunter2\nhunter2" }, /set token .* one line/],
     [{ count: "hunter2" }, /"subagents" or "all"/],
     [{ whenUnreachable: "hunter2" }, /"wait" or "local"/],
+    [{ priority: "hunter2" }, /CAPSVC_PRIORITY.*"normal" or "low"/],
     [{ idleSeconds: 0 }, /set idleSeconds/],
     [{ pools: { a: true } }, /make pools/],
     [{ pools: { a: "b/c" } }, /make pools/],

@@ -27,7 +27,7 @@ export async function createPool(url, cap, token) {
         ms,
       ),
     evict: (id) => call("POST", "/v1/evict", { pool: name, id }),
-    acquire: (id, wait_ms) => call("POST", "/v1/acquire", { pool: name, id, user: id, wait_ms }),
+    acquire: (id, wait_ms, fields) => call("POST", "/v1/acquire", { pool: name, id, user: id, wait_ms, ...fields }),
     release: (id) => call("POST", "/v1/release", { pool: name, id }),
     /** Takes a slot as another user, and keeps it whatever the lease. Gives a function that frees it. */
     occupy: async (t, id = "other") => {

@@ -14,25 +14,26 @@ export async function serve(t, handler) {
 /**
  * Starts a proxy that is stopped with the test. Set `meddle(call, response)` to delay a call, or
  * to answer it and give true. A call is `{verb, body, open}`. `prefix` is stripped from paths.
+ * Polls of /v1/me are no part of `calls`, and pass `meddleInPolls` instead.
  */
 export async function startProxy(t, target, prefix = "") {
   const proxy = { calls: [], parked: () => proxy.calls.filter((call) => call.open && call.body.wait_ms > 0) };
   const url = await serve(t, async (request, response) => {
     const hangUp = new AbortController();
     try {
-      const body = await text(request);
-      const call = { verb: request.url.split("/").at(-1), body: JSON.parse(body), open: true, at: performance.now() };
-      proxy.calls.push(call);
+      const body = (await text(request)) || undefined;
+      const call = { verb: request.url.split("/").at(-1), body: body && JSON.parse(body), open: true, at: performance.now() };
+      if (body) proxy.calls.push(call);
       response.on("close", () => {
         call.open = false;
         hangUp.abort();
       });
       if (!request.url.startsWith(`${prefix}/v1/`)) return response.writeHead(404).end();
-      if (await proxy.meddle?.(call, response)) return;
+      if (await (body ? proxy.meddle : proxy.meddleInPolls)?.(call, response)) return;
       const headers = { authorization: request.headers.authorization ?? "" };
-      const answer = await fetch(target + request.url.slice(prefix.length), { method: "POST", headers, body, signal: hangUp.signal });
+      const answer = await fetch(target + request.url.slice(prefix.length), { method: request.method, headers, body, signal: hangUp.signal });
       call.answer = await answer.json();
-      await proxy.beforeAnswer?.(call);
+      if (body) await proxy.beforeAnswer?.(call);
       call.open = false;
       response.writeHead(answer.status).end(JSON.stringify(call.answer));
     } catch {
@@ -40,8 +41,15 @@ export async function startProxy(t, target, prefix = "") {
     }
   });
   proxy.url = url + prefix;
+  proxy.of = (verb) => proxy.calls.filter((call) => call.verb === verb);
   return proxy;
 }
+
+/** A `meddle` that closes the connection. */
+export const down = (call, response) => response.destroy();
+
+/** A `meddle` that never answers. */
+export const silent = () => new Promise(() => {});
 
 /** A `meddle` that cuts each call after `ms`. */
 export const cutAfter = (ms) => (call, response) => void setTimeout(() => (call.cut = call.open) && response.destroy(), ms).unref();

@@ -6,10 +6,10 @@ import { startProxy } from "./proxy.js";
 
 /**
  * Sessions are named by their path: "main/a" is a child of "main".
- * The core reaches capsvc through `proxy`, and `times` shortens its delays.
+ * The core reaches capsvc through `proxy` unless `direct` is set, and `times` shortens its delays.
  */
-export async function setup(t, { cap = 1, flags = [], token, options, times, host: overrides } = {}) {
-  const capsvc = await startCapsvc(["--recovery", "0s", "--user-cap", "1000", ...flags]);
+export async function setup(t, { cap = 1, per, direct, flags = [], token, options, times, host: overrides } = {}) {
+  const capsvc = await startCapsvc(["--recovery", "0s", ...(per ? ["--per", per] : ["--user-cap", "1000"]), ...flags]);
   const gate = new Gate({ exitMs: 200, ...times });
   t.after(async () => {
     await gate.close(project);
@@ -20,7 +20,7 @@ export async function setup(t, { cap = 1, flags = [], token, options, times, hos
   const [toasts, logs, stopped, started] = [[], [], [], []];
   const host = {
     directory: "/home/someone/shop",
-    options: { url: proxy.url, ...options },
+    options: { url: (direct ? capsvc : proxy).url, ...options },
     lookUp: async (id) => ({ id, parentID: id.includes("/") ? id.slice(0, id.lastIndexOf("/")) : undefined }),
     stop: async (id) => stopped.push(id),
     log: async (level, message) => logs.push(message),

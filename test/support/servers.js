@@ -42,7 +42,7 @@ export function launch(program, args, options) {
   return { child, pid: child.pid, stop };
 }
 
-/** Starts redis-server with no persistence. Gives `{url, port, pid, stop}`. */
+/** Starts redis-server with no persistence. Gives `{url, port, pid, stop, flush}`. */
 export async function startRedis() {
   const port = await freePort();
   const args = ["--port", String(port), "--bind", "127.0.0.1", "--save", "", "--dir", tmpdir()];
@@ -53,7 +53,8 @@ export async function startRedis() {
       socket.on("error", () => resolve(false));
     });
   await until(listens, "Redis to listen");
-  return { ...server, port, url: `redis://127.0.0.1:${port}` };
+  const flush = () => once(connect(port, "127.0.0.1").end("FLUSHALL\r\n").resume(), "close");
+  return { ...server, port, flush, url: `redis://127.0.0.1:${port}` };
 }
 
 /** Starts capsvc, on a free port unless one is given. Gives `{url, port, pid, stop, log}`. */

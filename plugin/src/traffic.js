@@ -1,0 +1,91 @@
+// Follows model requests on their way to the provider and back. Neither line of opencode says when
+// an answer has ended: 1.19 starts tools while it still streams, and ends a step only after them.
+// Nor does a hook see the retries of a title, or those inside another plugin's fetch.
+import { watchBody } from "./streams.js";
+import { throttleOf } from "./throttle.js";
+
+/** @import { Gate } from "./gate.js" */
+/** @import { ModelRequest } from "./request.js" */
+
+/** Tells a side request from its session's own. `watchFetch` takes it off again. */
+const SIDE_HEADER = "x-capsvc-aside";
+
+/**
+ * Marks a request's headers so that `requestFor` knows it.
+ * @param {ModelRequest} request
+ * @param {Record<string, string>} headers
+ */
+export function markHeaders(request, headers) {
+  if (request.description.side) headers[SIDE_HEADER] = request.key;
+}
+
+/**
+ * The admitted request that these headers belong to, if any.
+ * @param {Gate} gate
+ * @param {Headers} headers
+ */
+export function requestFor(gate, headers) {
+  return gate.requestOf(headers.get(SIDE_HEADER) ?? headers.get("x-opencode-session-id") ?? "");
+}
+
+/**
+ * Ends the request when its answer does. Gives the response to use in place of this one.
+ * @param {ModelRequest} request
+ * @param {Response} response
+ * @param {AbortSignal | null} [signal] The one that opencode aborts to hang up.
+ */
+export function watchResponse(request, response, signal) {
+  request.sent = true;
+  if (!request.counted || !response.ok || !response.body) {
+    request.end(throttleOf(response));
+    return response;
+  }
+  request.watched = true;
+  return watchBody(response, request.signal, (cancelled) => (cancelled || signal?.aborted ? request.hungUp() : request.end()));
+}
+
+/** Has each model request that this process fetches hold a slot. Other fetches pass untouched. @param {Gate} gate */
+export function watchFetch(gate) {
+  globalThis.fetch = new Proxy(globalThis.fetch, {
+    apply(fetch, self, [input, init]) {
+      const headers = readHeaders(init?.headers ?? input?.headers);
+      const request = requestFor(gate, headers);
+      if (!request) return Reflect.apply(fetch, self, [input, init]);
+      const unmarked = headers.has(SIDE_HEADER) && (headers.delete(SIDE_HEADER), { headers });
+      return fetchInSlot(gate, request, init?.signal ?? input?.signal, (signal) => fetch(input, { ...init, ...unmarked, signal }));
+    },
+  });
+}
+
+/**
+ * @param {Gate} gate
+ * @param {ModelRequest} request
+ * @param {AbortSignal | null | undefined} signal
+ * @param {(signal: AbortSignal) => Promise<Response>} fetch
+ */
+async function fetchInSlot(gate, request, signal, fetch) {
+  // One piece of work has one slot, so two fetches at once go one after the other.
+  while (request.watched || request.state === "at the gate") {
+    await request.ended;
+    request = gate.requestOf(request.key) ?? request;
+  }
+  signal?.throwIfAborted();
+  if (request.sent || request.state === "ended") request = await gate.readmit(request, signal);
+  request.sent = request.watched = true;
+  try {
+    return watchResponse(request, await fetch(AbortSignal.any(signal ? [signal, request.signal] : [request.signal])), signal);
+  } catch (error) {
+    if (signal?.aborted) request.hungUp();
+    else request.end();
+    throw error;
+  }
+}
+
+/** @param {any} given */
+function readHeaders(given) {
+  try {
+    return new Headers(given);
+  } catch {
+    return new Headers(); // They fail the fetch too, and its caller gets that error.
+  }
+}
