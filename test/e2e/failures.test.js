@@ -5,10 +5,7 @@ import { test } from "node:test";
 import { latch } from "../plugin/latch.js";
 import { answerWith, cutAfter, serve, startProxy } from "../plugin/proxy.js";
 import { until } from "../support/servers.js";
-import { fanOut, jobs, onEachLine } from "./suite.js";
-
-const noticeLike = (app, pattern) => until(() => app.notices().find((notice) => pattern.test(notice)), `a notice like ${pattern}`);
-const shell = { calls: [{ shell: "true" }] };
+import { fanOut, jobs, onEachLine, shell } from "./suite.js";
 
 onEachLine("failures", (setup) => {
   test("with the service down at start, subagents wait, the user is told, and they run once it is up", async (t) => {
@@ -16,7 +13,7 @@ onEachLine("failures", (setup) => {
     await capsvc.stop();
     const app = await project();
     await app.start("main", fanOut(jobs("a", 3)));
-    await noticeLike(app, /no answer from http:\/\/127.0.0.1.*New subagents wait/);
+    await app.noticeLike(/no answer from http:\/\/127.0.0.1.*New subagents wait/);
     assert.deepEqual(model.started(), []);
     await startService(["--cap", "1"], capsvc.port);
     await request("main", 2);
@@ -27,7 +24,7 @@ onEachLine("failures", (setup) => {
   test("a service that restarts with nothing stored adopts the holder, and the order survives", async (t) => {
     const { model, pool, capsvc, startService, project, request } = await setup(t, { cap: 1, flags: [] });
     const [killed, go] = [latch(), latch()];
-    model.script("a1", { after: killed, ...shell }, { after: go });
+    model.script("a1", { after: killed, ...shell() }, { after: go });
     await (await project()).start("main", fanOut(jobs("a", 4)));
     await pool.reaches(1, 3);
     await capsvc.stop();
@@ -64,7 +61,7 @@ onEachLine("failures", (setup) => {
     proxy.meddle = answerWith(200, "<html>Please sign in</html>");
     const app = await project({ url: proxy.url });
     await app.start("main", fanOut(["a"]));
-    await noticeLike(app, /HTTP 200, which is not an answer of capsvc's/);
+    await app.noticeLike(/HTTP 200, which is not an answer of capsvc's/);
     assert.deepEqual(model.started(), []);
     proxy.meddle = undefined;
     await request("a");
@@ -74,7 +71,7 @@ onEachLine("failures", (setup) => {
     test(`a holder suspended for three leases keeps its work, with the pool ${full ? "full" : "free"}`, async (t) => {
       const { model, pool, project, request } = await setup(t, { cap: 1, flags: ["--lease", "2s", "--grace", "1s"] });
       const asleep = latch();
-      model.script("a", { after: asleep, ...shell });
+      model.script("a", { after: asleep, ...shell() });
       const app = await project();
       await app.start("main", fanOut(["a"]));
       await request("a");
@@ -103,7 +100,7 @@ onEachLine("failures", (setup) => {
   test("a subagent stuck on a permission prompt gives way, and queues again once it is answered", async (t) => {
     const { model, pool, project, hold, request } = await setup(t, { cap: 1 });
     const go = latch();
-    model.script("a", shell);
+    model.script("a", shell());
     hold(["b"], go);
     const app = await project({ idleSeconds: 1 }, { permission: { bash: "ask" } });
     await app.start("main", fanOut(["a", "b"]));
@@ -128,7 +125,7 @@ onEachLine("failures", (setup) => {
     await pool.evict(holders[0].id);
     await running(0);
     assert.match((await request("main", 2)).text, /an administrator evicted/);
-    await noticeLike(app, /an administrator evicted/);
+    await app.noticeLike(/an administrator evicted/);
     assert.deepEqual(model.started(), ["a"]);
   });
 
@@ -138,7 +135,7 @@ onEachLine("failures", (setup) => {
     const app = await project({ token: "a-wrong-token-0123456789" });
     await app.start("main", fanOut(["a"]));
     assert.match((await request("main", 2)).text, /refused the token. Set the plugin's token/);
-    await noticeLike(app, /refused the token/);
+    await app.noticeLike(/refused the token/);
     await (await project({ token: ` ${token}\r\n` })).start("right", fanOut(["b"]));
     await request("right", 2);
     assert.deepEqual(model.started(), ["b"]);

@@ -46,7 +46,7 @@ onEachLine("install", (setup, line) => {
     const run = runOpencode(line, write().directory, "job:main");
     t.after(() => run.stop());
     await pool.reaches(1, 2);
-    await until(() => /capsvc: waiting for \w+: 1st in line, 1 of 1 slots in use/.test(run.log()));
+    await until(() => /capsvc: waiting for \w+: 1st in line, the pool is full/.test(run.log()));
     finish.open();
     await run.exited;
     const { recent } = await pool.reaches(0, 0);

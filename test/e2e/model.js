@@ -29,19 +29,25 @@ function toolCall(call, tools) {
 }
 
 /**
- * A step may have `after` (a promise awaited before answering), `ms` (how long to think), `status` (an HTTP error),
+ * A step may have `after` (a promise awaited before answering), `ms` (how long to think), `status` (an HTTP error) with `headers`,
+ * `midway` (a promise awaited after the first words), `broken` (the connection closes there),
  * `calls` (`{job, agent, background, resume, id}` or `{shell}`), and
  * `linger` (a promise awaited between the calls and the end of the stream).
  */
 async function answer(step, body, response) {
   await Promise.all([step.after, sleep(step.ms ?? THINK_MS)]);
   if (step.status) {
-    response.writeHead(step.status, { "content-type": "application/json", "retry-after": "1" });
+    response.writeHead(step.status, { "content-type": "application/json", ...(step.headers ?? { "retry-after": "1" }) });
     return JSON.stringify({ error: { message: "the stand-in refuses" } });
   }
   const chunk = (delta, finish_reason = null) =>
     `data: ${JSON.stringify({ id: "c", object: "chat.completion.chunk", choices: [{ index: 0, delta, finish_reason }] })}\n\n`;
   response.writeHead(200, { "content-type": "text/event-stream" });
+  if (step.midway || step.broken) {
+    response.write(chunk({ role: "assistant", content: "well" }));
+    await (step.midway ?? sleep(THINK_MS));
+    if (step.broken) response.destroy();
+  }
   const { calls } = step;
   if (!calls) response.write(chunk({ role: "assistant", content: "done" }));
   calls?.forEach((call, index) => {
@@ -62,12 +68,17 @@ export async function startModel() {
   const server = createServer(async (incoming, response) => {
     const body = await json(incoming).catch(() => undefined);
     if (!body) return;
+    if (open.size >= model.limit) {
+      model.refused++;
+      return response.end(await answer({ status: 429, ms: 0, headers: {} }, body, response));
+    }
     const job = jobOf(body);
     const request = {
       job,
       provider: incoming.url.split("/")[1],
       session: incoming.headers["x-opencode-session-id"],
       child: "x-opencode-parent-session-id" in incoming.headers,
+      headers: incoming.headers,
       text: JSON.stringify(body.messages),
       at: performance.now(),
     };
@@ -82,7 +93,10 @@ export async function startModel() {
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   const subagents = (request) => request.child;
-  return {
+  const model = {
+    /** Above so many at once, a request gets a 429 and is no part of `requests`. */
+    limit: Infinity,
+    refused: 0,
     url: `http://127.0.0.1:${server.address().port}`,
     requests,
     script: (job, ...steps) => scripts.set(job, steps),
@@ -96,4 +110,5 @@ export async function startModel() {
     peak: (counts = subagents) => Math.max(0, ...requests.map((request) => request.beside.filter(counts).length)),
     stop: () => server.close().closeAllConnections(),
   };
+  return model;
 }

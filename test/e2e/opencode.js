@@ -88,11 +88,15 @@ export function makeHome(extra = {}) {
   return { env, log: () => readdirSync(logs).map((name) => readFileSync(join(logs, name), "utf8")).join("") };
 }
 
-/** Starts `opencode run`. `exited` gives its exit code and output. */
-export function runOpencode(line, directory, prompt, extraEnv) {
-  const home = makeHome({ PWD: directory, ...extraEnv });
-  const args = ["run", ...line.standalone, "--title", "a test", prompt];
-  const { child, stop } = launch(line.bin, args, { env: home.env, cwd: directory, stdio: ["ignore", "pipe", "pipe"] });
+/**
+ * Starts `opencode run`. `exited` gives its exit code and output. `under` is a command to put in
+ * front of it. Given a `home`, 2.x uses that home's background server.
+ */
+export function runOpencode(line, directory, prompt, extraEnv, { under = [], home: sharedHome } = {}) {
+  const home = sharedHome ?? makeHome();
+  const [program, ...args] = [...under, line.bin, "run", ...(sharedHome ? [] : line.standalone), "--title", "a test", prompt];
+  const env = { ...home.env, PWD: directory, ...extraEnv };
+  const { child, stop } = launch(program, args, { env, cwd: directory, stdio: ["ignore", "pipe", "pipe"] });
   const ends = Promise.all([once(child, "exit"), text(child.stdout), text(child.stderr)]);
   return { log: home.log, stop, exited: ends.then(([[code], ...output]) => ({ code, output: output.join("") })) };
 }
@@ -126,7 +130,7 @@ export async function startOpencode(line, extraEnv) {
 }
 
 /** Writes a project's opencode.json. The first provider is the default, and `pinned` uses the last. */
-export function configure(directory, line, { model, providers, plugin, permission = {} }) {
+export function configure(directory, line, { model, providers, plugin, otherPlugin, permission = {} }) {
   const provider = (name) => ({
     npm: "@ai-sdk/openai-compatible",
     models: { m: {} },
@@ -153,7 +157,7 @@ export function configure(directory, line, { model, providers, plugin, permissio
     snapshot: false,
     lsp: false,
     formatter: false,
-    plugin: plugin && [plugin],
+    plugin: plugin && [plugin, otherPlugin].filter(Boolean),
     ...line.config,
   };
   writeFileSync(join(directory, "opencode.json"), JSON.stringify(config));

@@ -5,9 +5,8 @@ import { latch } from "../plugin/latch.js";
 import { createPool } from "../plugin/pool.js";
 import { startProxy } from "../plugin/proxy.js";
 import { until } from "../support/servers.js";
-import { fanOut, jobs, onEachLine } from "./suite.js";
+import { everything, fanOut, jobs, onEachLine } from "./suite.js";
 
-const everything = () => true;
 const on = (pool) => (request) => request.child && request.provider === pool.name;
 
 onEachLine("launch paths", (setup, line) => {
@@ -231,15 +230,6 @@ onEachLine("launch paths", (setup, line) => {
     await app.start("later", fanOut(["b"]));
     await request("later", 2);
     assert.deepEqual(model.started(), ["b"]);
-  });
-
-  test("a subagent that the provider asks to retry keeps its one slot", async (t) => {
-    const { model, pool, project, request } = await setup(t, { cap: 1 });
-    model.script("a1", { status: 429 });
-    await (await project()).start("main", fanOut(jobs("a", 2)));
-    await request("main", 2);
-    assert.deepEqual(model.requests.filter((sent) => sent.child).map((sent) => sent.job), ["a1", "a1", "a2"]);
-    assert.equal((await pool.reaches(0, 0)).recent.length, 2);
   });
 
   test("main sessions are not counted by default", async (t) => {

@@ -1,13 +1,27 @@
 // Starts what a suite needs: real Redis, capsvc and opencode, shared by its tests.
 // Each test has its own model, pool and project directories.
 import { after, before, describe } from "node:test";
+import { fileURLToPath } from "node:url";
 import { createPool } from "../plugin/pool.js";
 import { hasRedis, startCapsvc, startRedis, until } from "../support/servers.js";
 import { startModel } from "./model.js";
 import { configure, lines, pluginDir, scratchDir, startOpencode } from "./opencode.js";
 
-/** So that only the cap under test binds, and a new pool grants at once. */
-const SERVICE_FLAGS = ["--recovery", "0s", "--user-cap", "1000"];
+/** For each kind of pool: so that only the cap under test binds, and a new pool grants at once. */
+const SERVICE_FLAGS = {
+  subagent: ["--recovery", "0s", "--user-cap", "1000"],
+  request: ["--recovery", "0s", "--per", "request"],
+};
+export const KINDS = Object.keys(SERVICE_FLAGS);
+
+/** Counts every request at the model, and not only those of subagents. */
+export const everything = () => true;
+
+/** A step that runs a shell command. */
+export const shell = (command = "true") => ({ calls: [{ shell: command }] });
+
+/** The path of a plugin that stands in for somebody else's. */
+export const otherPlugin = (name) => fileURLToPath(new URL(`plugins/${name}`, import.meta.url));
 
 /** Gives "a1" to "aN". */
 export const jobs = (prefix, n) => Array.from({ length: n }, (_, i) => `${prefix}${i + 1}`);
@@ -22,16 +36,16 @@ export function onEachLine(title, define) {
       const servers = { line };
       before(async () => {
         servers.redis = await startRedis();
-        servers.capsvc = await startCapsvc(["--redis", servers.redis.url, ...SERVICE_FLAGS]);
+        for (const per of KINDS) servers[per] = await startCapsvc(["--redis", servers.redis.url, "--prefix", per, ...SERVICE_FLAGS[per]]);
       });
-      after(() => Promise.all([servers.opencode, servers.capsvc, servers.redis].map((server) => server?.stop())));
+      after(() => Promise.all(["opencode", ...KINDS, "redis"].map((name) => servers[name]?.stop())));
       define((t, setting) => setupTest(servers, t, setting), line);
     });
   }
 }
 
 /** `flags` gives the test a capsvc of its own. */
-async function setupTest(servers, t, { cap, flags, token } = {}) {
+async function setupTest(servers, t, { cap, per = "subagent", flags, token } = {}) {
   const { line } = servers;
   const cleanups = [];
   t.after(async () => {
@@ -39,8 +53,8 @@ async function setupTest(servers, t, { cap, flags, token } = {}) {
   });
   const owned = (server) => (cleanups.push(() => server.stop()), server);
   const model = owned(await startModel());
-  const startService = async (args, port) => owned(await startCapsvc([...SERVICE_FLAGS, ...args], { port }));
-  const capsvc = flags ? await startService(["--redis", servers.redis.url, "--prefix", crypto.randomUUID(), ...flags]) : servers.capsvc;
+  const startService = async (args, port) => owned(await startCapsvc([...SERVICE_FLAGS[per], ...args], { port }));
+  const capsvc = flags ? await startService(["--redis", servers.redis.url, "--prefix", crypto.randomUUID(), ...flags]) : servers[per];
   const pool = await createPool(capsvc.url, cap, token);
 
   /** Writes a project. Its provider is named after the pool. Calling `rewrite` changes the plugin's options. */
@@ -60,6 +74,8 @@ async function setupTest(servers, t, { cap, flags, token } = {}) {
     const sessions = [];
     if (!opencode) cleanups.push(() => Promise.allSettled(sessions.map(api.abort)));
     const logStart = server.log().length;
+    /** What the plugin has logged since the project was opened. */
+    const notices = () => server.log().slice(logStart).match(/(?<=message=")capsvc: .*/g) ?? [];
     const create = async (fields) => {
       sessions.push(await api.create({ title: "a test", ...fields }));
       return sessions.at(-1);
@@ -68,8 +84,9 @@ async function setupTest(servers, t, { cap, flags, token } = {}) {
       ...api,
       create,
       rewrite,
-      /** What the plugin has logged since the project was opened. */
-      notices: () => server.log().slice(logStart).match(/(?<=message=")capsvc: .*/g) ?? [],
+      notices,
+      /** Waits for a notice, and gives it. */
+      noticeLike: (pattern) => until(() => notices().find((notice) => pattern.test(notice)), `a notice like ${pattern}`),
       log: server.log,
       pid: server.pid,
       /** Prompts a new main session, whose job takes these steps. */

@@ -34,7 +34,7 @@ onEachLine("terminal UI", (setup, line) => {
     await pool.acquire("ahead");
     asked.open();
     const askedAt = performance.now();
-    await shows(/waiting for \w+: 2nd in line, 1 of 1 slots/);
+    await shows(/waiting for \w+: 2nd in line, the pool is/);
     await pool.reaches(1, 31);
     // A long wait is mentioned again every 30 s.
     const notices = await until(() => home.log().match(/capsvc: waiting/g));

@@ -1,0 +1,14 @@
+// Takes model requests past the process's fetch, as a provider with a transport of its own does.
+const ownFetch = globalThis.Bun.fetch;
+
+export default {
+  id: "unseen",
+  server: async () => ({
+    config: async ({ provider }) => {
+      for (const { options } of Object.values(provider)) options.fetch = ownFetch;
+    },
+  }),
+  setup: async ({ session }) => {
+    if (session) globalThis.fetch = ownFetch;
+  },
+};
