@@ -1,17 +1,18 @@
-// What the plugin adds to a subagent's start and to each later model request.
+// What the plugin adds to a subagent's start and to each later model request, in both kinds of pool.
+import { setTimeout as sleep } from "node:timers/promises";
 import { Gate } from "../../plugin/src/gate.js";
 import { startModel } from "../e2e/model.js";
 import { configure, lines, pluginDir, scratchDir, startOpencode } from "../e2e/opencode.js";
 import { startCapsvc, startRedis, until } from "../support/servers.js";
 import { figure, heading, median, quantile, row } from "./measure.js";
 
-const CORE_ROUNDS = 2000;
+const CORE_ROUNDS = 1000;
 const OPENCODE_ROUNDS = 40;
 
 const report = (what, times) => row(what, figure(median(times)), figure(quantile(times, 0.95)));
 
 /** Times the gate alone, with a free slot. */
-async function core(name, url) {
+async function core(name, url, provider) {
   const gate = new Gate();
   const quiet = async () => {};
   const lookUp = async (id) => ({ id, parentID: "main" });
@@ -21,30 +22,34 @@ async function core(name, url) {
     const session = `child${round}`;
     for (const times of [first, later]) {
       const began = performance.now();
-      await gate.admit(project, { session, provider: "bench", model: "m", agent: "worker" });
+      const request = await gate.admit(project, { session, provider, model: "m", agent: "worker" });
       times.push(performance.now() - began);
-      gate.answered(session);
+      // The pauses stand for the model's answer and for a tool.
+      await sleep(2);
+      request.end();
+      await sleep(2);
     }
     gate.end(session);
-    await new Promise((resolve) => setTimeout(resolve, 2));
+    await sleep(2);
   }
   await gate.close(project);
   report(`gate, ${name}: first request`, first);
   report(`gate, ${name}: later request`, later);
 }
 
-/** Times the gaps between requests at the model, in two opencode processes that alternate. */
+/** Times the gaps between requests at the model, in three opencode processes that alternate. */
 async function opencode(line, url) {
   const model = await startModel();
   const sides = [];
-  for (const [name, plugin] of [["no plugin"], ["plugin", [pluginDir, { url }]]]) {
+  const plugin = [pluginDir, { url }];
+  for (const [name, provider, entry] of [["no plugin", "none"], ["subagent pool", "subagent", plugin], ["request pool", "request", plugin]]) {
     const directory = scratchDir("bench");
-    configure(directory, line, { model, providers: ["bench"], plugin });
+    configure(directory, line, { model, providers: [provider], plugin: entry });
     const server = await startOpencode(line);
     sides.push({ name, server, api: server.open(directory), start: [], later: [] });
   }
-  for (let round = 0; round < OPENCODE_ROUNDS * 2; round++) {
-    const { api, start, later } = sides[round % 2];
+  for (let round = 0; round < OPENCODE_ROUNDS * sides.length; round++) {
+    const { api, start, later } = sides[round % sides.length];
     const [main, child] = [`main${round}`, `child${round}`];
     model.script(main, { ms: 0, calls: [{ job: child }] }, { ms: 0 });
     model.script(child, { ms: 0, calls: [{ shell: "true" }] }, { ms: 0 });
@@ -59,9 +64,10 @@ async function opencode(line, url) {
 }
 
 const redis = await startRedis();
-const capsvc = await startCapsvc(["--redis", redis.url, "--recovery", "0s"]);
+const capsvc = await startCapsvc(["--redis", redis.url, "--recovery", "0s", "--per", "request=request"]);
 heading("milliseconds", "median", "p95");
-await core("capsvc on Redis", capsvc.url);
-await core("no url", "");
+await core("subagent pool", capsvc.url, "subagent");
+await core("request pool", capsvc.url, "request");
+await core("no url", "", "none");
 for (const line of lines) await opencode(line, capsvc.url);
 await Promise.all([capsvc.stop(), redis.stop()]);
