@@ -36,10 +36,11 @@ type execution struct {
 }
 
 func (t target) execute(ctx context.Context, client redis.Scripter, script *redis.Script, e execution) (reply, error) {
-	args := []any{
+	const argsPerCall = 13 // at the most
+	args := append(make([]any, 0, argsPerCall*(1+len(e.batch))),
 		t.flags, t.settings, e.hearsClient, e.replicationID,
 		cmp.Or(e.seen.epoch, "0"), e.seen.revision, cmp.Or(e.stored.stamp, "0"), e.stored.json,
-	}
+	)
 	for _, c := range e.batch {
 		args = c.appendArgs(args)
 	}
