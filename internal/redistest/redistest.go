@@ -39,17 +39,24 @@ func Start(t testing.TB, args ...string) *Server {
 func StartOn(t testing.TB, port int, args ...string) *Server {
 	t.Helper()
 	program, err := exec.LookPath(cmp.Or(os.Getenv("REDIS_SERVER"), "redis-server"))
-	if err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatal(err)
-		}
-		t.Skip(err)
-	}
+	SkipOutsideCI(t, err)
 	s := &Server{Addr: net.JoinHostPort("127.0.0.1", strconv.Itoa(port)), Dir: t.TempDir(), t: t}
 	s.args = append(append([]string{program}, args...), "--bind", "127.0.0.1", "--save", "", "--dir", s.Dir)
 	t.Cleanup(s.Kill)
 	s.Restart()
 	return s
+}
+
+// SkipOutsideCI skips a test that lacks what it needs, as err says. If $CI is set, it fails it.
+func SkipOutsideCI(t testing.TB, err error) {
+	t.Helper()
+	switch {
+	case err == nil:
+	case os.Getenv("CI") != "":
+		t.Fatal(err)
+	default:
+		t.Skip(err)
+	}
 }
 
 // URL is the server's address as --redis takes it.
@@ -77,8 +84,14 @@ func (s *Server) Restart() {
 		s.t.Fatal(err)
 	}
 	s.cmd = cmd
-	Until(s.t, "Redis listens", func() bool {
-		conn, err := net.Dial("tcp", s.Addr)
+	UntilListening(s.t, s.Addr)
+}
+
+// UntilListening waits until a server accepts connections.
+func UntilListening(t testing.TB, addr string) {
+	t.Helper()
+	Until(t, "a server listens on "+addr, func() bool {
+		conn, err := net.Dial("tcp", addr)
 		return err == nil && conn.Close() == nil
 	})
 }

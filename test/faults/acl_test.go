@@ -69,8 +69,8 @@ func TestTheDocumentedACLIsEnoughAndHasNothingToSpare(t *testing.T) {
 	redis.deniedNothing()
 	p.hidesThePassword()
 
-	// Some commands run only after an hour or many thousand tickets, so they are read from the source.
-	needed := []string{"+srem"}
+	// Some commands run only after a silence, an hour or many thousand tickets, so they are read from the source.
+	needed := []string{"+srem", "+ping"}
 	for _, call := range regexp.MustCompile(`call\('([A-Z]+)'`).FindAllStringSubmatch(projectFiles(t, "redisgate/*.lua"), -1) {
 		needed = append(needed, "+"+strings.ToLower(call[1]))
 	}
@@ -94,7 +94,7 @@ func TestAPoolHealsFromAScriptThatAnACLStoppedHalfWay(t *testing.T) {
 	redis := startRedis(t)
 	p := deploy(t, "--redis", redis.URL()).fullPool("p")
 	redis.do("acl", "setuser", "default", "-lpush")
-	p.background.Go(p.jobs[0].release)
+	p.jobs[0].release()
 	p.jobs = p.jobs[1:]
 	p.until("the release is denied", func() bool { return len(redis.do("acl", "log").([]any)) > 0 })
 	redis.do("acl", "setuser", "default", "+lpush")

@@ -1,73 +1,95 @@
 package faults
 
 import (
-	"os"
-	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
 
-// chaosFaults each do their harm and undo it. One seed gives one sequence of them.
-var chaosFaults = []struct {
+// A chaosFault does its harm and undoes it.
+type chaosFault struct {
 	name   string
+	quick  bool // whether the quick form deals it
 	inject func(*chaos)
-}{
-	{"kill -9 of a replica", func(c *chaos) {
-		r := c.replicas[1+c.random.IntN(len(c.replicas)-1)]
+}
+
+var chaosFaults = []chaosFault{
+	{"kill -9 of a replica", true, func(c *chaos) {
+		r := c.anyReplicaButTheFirst()
 		r.Kill()
 		c.sleepUpTo(time.Second)
 		r.start()
 	}},
-	{"rolling restart", func(c *chaos) {
+	{"rolling restart", false, func(c *chaos) {
 		for _, r := range c.replicas[1:] {
 			r.restart(syscall.SIGTERM)
 		}
 	}},
-	{"SCRIPT FLUSH", func(c *chaos) { c.primary.do("script", "flush") }},
-	{"FLUSHALL", func(c *chaos) { c.primary.do("flushall") }},
-	{"a key evicted", func(c *chaos) {
-		pool, key := c.ledgers[c.random.IntN(len(c.ledgers))].pool, poolKeys[c.random.IntN(len(poolKeys))]
-		c.primary.do("del", keyOf(pool, key))
+	{"a replica with higher caps", true, func(c *chaos) {
+		r := c.anyReplicaButTheFirst()
+		agreed := r.args
+		r.args = slices.Concat(agreed, chaosFlags(3))
+		r.restart(syscall.SIGTERM)
+		c.keepSlots()
+		time.Sleep(2 * time.Second)
+		r.args = agreed
+		r.restart(syscall.SIGTERM)
 	}},
-	{"Redis restarted empty", func(c *chaos) {
-		c.primary.Kill()
-		c.sleepUpTo(2 * time.Second)
-		restartEmpty(c.primary)
-	}},
-	{"Redis frozen", func(c *chaos) {
-		c.primary.freeze()
-		c.sleepUpTo(3 * time.Second)
-		c.primary.thaw()
-	}},
-	{"Redis full", func(c *chaos) {
-		c.primary.do("config", "set", "maxmemory", "1")
-		c.sleepUpTo(time.Second)
-		c.primary.do("config", "set", "maxmemory", "0")
-	}},
-	{"failover to a stale replica", func(c *chaos) {
-		c.standby.follow(c.primary.Addr)
-		c.standby.do("replicaof", "no", "one")
-		c.sleepUpTo(200 * time.Millisecond)
-		c.primary.Kill()
-		c.primary, c.standby = c.standby, c.primary
-		for _, p := range c.proxies {
-			p.retarget(c.primary.Addr)
+	{"some clients' links dropped for less than the grace", true, func(c *chaos) {
+		c.keepSlots()
+		var some []*proxy
+		for _, i := range c.random.Perm(len(c.load.links))[:1+c.random.IntN(16)] {
+			some = append(some, c.load.links[i])
 		}
-		restartEmpty(c.standby)
+		setAll(some, reset)
+		time.Sleep(graceWithToken - 2*time.Second)
+		setAll(some, healthy)
 	}},
-	{"Redis unreachable for longer than a lease", func(c *chaos) {
+	{"every client's link reset", true, func(c *chaos) { c.dropEveryLink(reset, graceWithToken) }},
+	{"every client's link in a black hole", false, func(c *chaos) { c.dropEveryLink(blackHole, shortLease) }},
+	{"SCRIPT FLUSH", false, func(c *chaos) { c.redis.primary.do("script", "flush") }},
+	{"FLUSHALL", true, func(c *chaos) { c.redis.primary.do("flushall") }},
+	{"a key evicted", false, func(c *chaos) {
+		pool, key := c.ledgers[c.random.IntN(len(c.ledgers))].pool, poolKeys[c.random.IntN(len(poolKeys))]
+		c.redis.primary.do("del", keyOf(pool, key))
+	}},
+	{"Redis restarted empty", false, func(c *chaos) {
+		c.redis.primary.Kill()
+		c.sleepUpTo(2 * time.Second)
+		c.redis.primary.restartEmpty()
+	}},
+	{"Redis frozen", false, func(c *chaos) {
+		c.redis.primary.freeze()
+		c.sleepUpTo(3 * time.Second)
+		c.redis.primary.thaw()
+	}},
+	{"Redis full", false, func(c *chaos) {
+		c.redis.primary.do("config", "set", "maxmemory", "1")
+		c.sleepUpTo(time.Second)
+		c.redis.primary.do("config", "set", "maxmemory", "0")
+	}},
+	{"failover to a stale replica", true, func(c *chaos) {
+		c.redis.detachStandby()
+		c.sleepUpTo(200 * time.Millisecond)
+		c.redis.promoteStandby()
+	}},
+	{"Redis unreachable for longer than a lease", false, func(c *chaos) {
 		setAll(c.proxies, []fault{reset, blackHole}[c.random.IntN(2)])
 		time.Sleep(shortLease + time.Second)
 		setAll(c.proxies, healthy)
 	}},
-	{"one replica cut off", func(c *chaos) { c.breakOneProxy(blackHole, 3*time.Second) }},
-	{"replies lost", func(c *chaos) { c.breakOneProxy(lostReplies, time.Second) }},
-	{"pub/sub dropped", func(c *chaos) { c.breakOneProxy(lostMessages, 2*time.Second) }},
+	{"one replica cut off", false, func(c *chaos) { c.breakOneProxy(blackHole, 3*time.Second) }},
+	{"replies lost", true, func(c *chaos) { c.breakOneProxy(lostReplies, time.Second) }},
+	{"pub/sub dropped", false, func(c *chaos) { c.breakOneProxy(lostMessages, 2*time.Second) }},
 }
 
 // sleepUpTo lets a fault last for a random part of limit.
 func (c *chaos) sleepUpTo(limit time.Duration) {
 	time.Sleep(time.Duration(c.random.Int64N(int64(limit))))
+}
+
+func (c *chaos) anyReplicaButTheFirst() *replica {
+	return c.replicas[1+c.random.IntN(len(c.replicas)-1)]
 }
 
 func (c *chaos) anyProxy() *proxy { return c.proxies[c.random.IntN(len(c.proxies))] }
@@ -79,8 +101,15 @@ func (c *chaos) breakOneProxy(f fault, limit time.Duration) {
 	p.set(healthy)
 }
 
-// restartEmpty removes the snapshot that replication leaves.
-func restartEmpty(s *redisServer) {
-	must(s.t, os.RemoveAll(filepath.Join(s.Dir, "dump.rdb")))
-	s.Restart()
+// dropEveryLink lasts from a second less than holders can bear to three more. The links then
+// come back in a random order, within a second.
+func (c *chaos) dropEveryLink(f fault, bearable time.Duration) {
+	c.keepSlots()
+	setAll(c.load.links, f)
+	time.Sleep(bearable - time.Second)
+	c.sleepUpTo(4 * time.Second)
+	for _, i := range c.random.Perm(len(c.load.links)) {
+		c.load.links[i].set(healthy)
+		time.Sleep(time.Second / time.Duration(len(c.load.links)))
+	}
 }

@@ -5,119 +5,85 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
-
-	"capsvc/wire"
 )
 
 const (
-	chaosCap       = 12
-	workersPerPool = 32
+	chaosCap, chaosUserCap, chaosModelCap = 12, 4, 3
+	grantsBetweenFaults                   = 1000
 )
 
 // chaos is three replicas under load. The first is never restarted, so that it shows leaks.
 type chaos struct {
 	*deployment
-	random           *rand.Rand
-	primary, standby *redisServer
-	proxies          []*proxy
-	ledgers          []*ledger
-
-	workers      sync.WaitGroup
-	stopping     atomic.Bool
-	keepingSlots atomic.Bool // while set, no holder releases
+	random  *rand.Rand
+	redis   *failover
+	proxies []*proxy // from each replica to Redis
+	ledgers []*ledger
+	load    *load
 }
 
-// CHAOS=long asks for the long form, and CHAOS_SEED for another sequence of faults.
+// CHAOS=5m deals every kind of fault, round after round, for at least so long. CHAOS_SEED
+// gives another sequence.
 func TestChaosKeepsTheCapAndTheOrderAndLeaksNothing(t *testing.T) {
-	wantFaults, wantGrants := 6, 5000
-	if os.Getenv("CHAOS") == "long" {
-		wantFaults, wantGrants = 200, 1_000_000
-	}
+	duration, err := time.ParseDuration(cmp.Or(os.Getenv("CHAOS"), "0s"))
+	must(t, err)
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("CHAOS_SEED"), "1"), 10, 64)
 	must(t, err)
 	c := startChaos(t, seed)
 	c.takeWholeCaps("before")
 	before, began := c.footprint(), time.Now()
 
-	for _, l := range c.ledgers {
-		for i := range workersPerPool {
-			random := rand.New(rand.NewPCG(seed, c.random.Uint64()))
-			c.workers.Go(func() { c.work(l, i, random) })
+	round := slices.DeleteFunc(slices.Clone(chaosFaults), func(f chaosFault) bool { return duration == 0 && !f.quick })
+	c.load = c.startLoad(c.random, c.ledgers...)
+	dealt := 0
+	for dealt == 0 || time.Since(began) < duration {
+		for _, i := range c.random.Perm(len(round)) {
+			dealt++
+			t.Logf("seed %d, %4.0f s, %7d grants, fault %d: %s", seed, time.Since(began).Seconds(), c.load.grants(), dealt, round[i].name)
+			c.deal(round[i].inject)
 		}
 	}
-	var undealt []int
-	for n := 1; n <= wantFaults; n++ {
-		if len(undealt) == 0 {
-			undealt = c.random.Perm(len(chaosFaults))
-		}
-		f := chaosFaults[undealt[0]]
-		undealt = undealt[1:]
-		t.Logf("seed %d, %4.0f s, %7d grants, fault %d: %s", seed, time.Since(began).Seconds(), c.grants(), n, f.name)
-		c.deal(f.inject)
-		for c.grants() < wantGrants*n/wantFaults {
-			c.everyPoolGrants()
-		}
-	}
-	c.stopping.Store(true)
-	c.workers.Wait()
+	c.load.stop()
 
 	c.takeWholeCaps("after")
-	t.Logf("%d grants and %d faults in %.0f s", c.grants(), wantFaults, time.Since(began).Seconds())
+	t.Logf("%d grants and %d faults of %d kinds in %.0f s", c.load.grants(), dealt, len(round), time.Since(began).Seconds())
 	c.returnsTo(before)
 }
 
 func startChaos(t *testing.T, seed uint64) *chaos {
-	c := &chaos{deployment: newDeployment(t), random: rand.New(rand.NewPCG(seed, 0)), primary: startRedis(t), standby: startRedis(t)}
-	t.Cleanup(c.workers.Wait)
-	// The lease is short because a release that Redis forgets costs a slot for a lease.
+	c := &chaos{deployment: newDeploymentWithToken(t), random: rand.New(rand.NewPCG(seed, 0)), redis: startFailover(t)}
 	for range 3 {
-		c.proxies = append(c.proxies, c.addBehindProxy(c.primary.Addr,
-			"--lease", shortLease.String(), "--cap", strconv.Itoa(chaosCap), "--user-cap", "4", "--pool", "mixed/m0=3"))
+		c.proxies = append(c.proxies, c.addBehindProxy(c.redis.address.addr, chaosFlags(1)...))
 	}
 	plain, mixed := newLedger(t, "plain"), newLedger(t, "mixed")
-	mixed.onlyPoolCap, mixed.modelCaps = false, map[string]int{"m0": 3}
+	mixed.onlyPoolCap, mixed.modelCaps = false, map[string]int{"m0": chaosModelCap}
 	c.ledgers = []*ledger{plain, mixed}
 	for _, l := range c.ledgers {
-		l.cap, l.userCap = chaosCap, 4
+		l.cap, l.userCap = chaosCap, chaosUserCap
 	}
 	return c
 }
 
-// work takes one ticket after another. Most are released at once, for volume. Every
-// eighth worker holds for up to two seconds, so that each fault meets running work.
-func (c *chaos) work(l *ledger, worker int, random *rand.Rand) {
-	for n := 0; !c.stopping.Load(); n++ {
-		ticket := wire.Ticket{ID: fmt.Sprint("w", worker, "-", n), User: fmt.Sprint("u", worker)}
-		if !l.onlyPoolCap {
-			ticket.User, ticket.Model = fmt.Sprint("u", worker%5), fmt.Sprint("m", random.IntN(4))
-		}
-		holder := c.newJob(l, random.IntN(len(c.replicas)), ticket)
-		if !holder.acquire() {
-			return
-		}
-		if slow := worker%8 == 0; slow || c.keepingSlots.Load() {
-			c.background.Go(holder.renewUntilReleased)
-			time.Sleep(time.Duration(count(slow)*random.IntN(2000)) * time.Millisecond)
-			for c.keepingSlots.Load() && c.t.Context().Err() == nil {
-				time.Sleep(20 * time.Millisecond)
-			}
-		}
-		holder.release()
+// chaosFlags have every cap multiplied by a factor. The lease is short because a release
+// that Redis forgets costs a slot for a lease.
+func chaosFlags(factor int) []string {
+	return []string{
+		"--lease", shortLease.String(), "--cap", fmt.Sprint(factor * chaosCap),
+		"--user-cap", fmt.Sprint(factor * chaosUserCap), "--pool", fmt.Sprint("mixed/m0=", factor*chaosModelCap),
 	}
 }
 
 // deal injects a fault, a third of the time while one replica's path to Redis is flaky
-// too. Half the time holders keep their slots until the pause is over: the pools are then full in
-// the ledgers, where a single wrong grant shows.
+// too. Half the time holders keep their slots until the pause is over: the pools are then
+// full in the ledgers, where a single wrong grant shows.
 func (c *chaos) deal(inject func(*chaos)) {
 	if c.random.IntN(2) == 0 {
-		c.keepingSlots.Store(true)
-		c.sleepUpTo(200 * time.Millisecond)
+		c.keepSlots()
 	}
 	if c.random.IntN(3) == 0 {
 		c.anyProxy().set([]fault{lostReplies, lostMessages}[c.random.IntN(2)])
@@ -126,45 +92,39 @@ func (c *chaos) deal(inject func(*chaos)) {
 	for _, l := range c.ledgers {
 		c.until("the pause is over", func() bool {
 			p := c.listing(c.replicas[0], l.pool)
-			return p.Name != "" && !p.Recovering
+			return p.Name != "" && !p.Recovering && p.Waiting > 0
 		})
 	}
 	setAll(c.proxies, healthy)
-	c.keepingSlots.Store(false)
-	c.everyPoolGrants()
-}
-
-func (c *chaos) everyPoolGrants() {
-	for _, l := range c.ledgers {
-		from := l.grantCount()
-		c.until("pool "+l.pool+" grants again", func() bool { return l.grantCount() > from })
+	c.load.keepingSlots.Store(false)
+	for want := c.load.grants() + grantsBetweenFaults; c.load.grants() < want; {
+		c.load.untilEveryPoolGrants()
 	}
 }
 
-func (c *chaos) grants() (sum int) {
-	for _, l := range c.ledgers {
-		sum += l.grantCount()
-	}
-	return sum
+func (c *chaos) keepSlots() {
+	c.load.keepingSlots.Store(true)
+	c.sleepUpTo(200 * time.Millisecond)
 }
 
 // takeWholeCaps holds every slot at once, and then leaves the pools empty.
 func (c *chaos) takeWholeCaps(when string) {
 	var holders []*job
-	var granted atomic.Int64
+	var asking sync.WaitGroup
 	for _, l := range c.ledgers {
 		for i := range l.cap {
-			holder := c.newJob(l, i, ticketOf(fmt.Sprint(when, i)))
+			holder := c.newMachine(i).newJob(l, ticketOf(fmt.Sprint(when, i)))
 			holders = append(holders, holder)
-			c.background.Go(func() {
-				granted.Add(int64(count(holder.acquire())))
-				holder.renewUntilReleased()
-			})
+			asking.Go(func() { holder.acquire() })
 		}
 	}
-	c.until("every slot is held "+when+" the faults", func() bool { return int(granted.Load()) == len(holders) })
+	c.until("every slot is held "+when+" the faults", func() bool {
+		return !slices.ContainsFunc(holders, func(j *job) bool { return !j.isHolder() })
+	})
+	asking.Wait()
 	for _, holder := range holders {
 		holder.release()
+		holder.client.Flush(c.t.Context())
+		holder.link.set(reset) // an idle connection would count in the footprint
 	}
-	c.background.Wait()
 }

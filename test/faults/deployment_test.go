@@ -1,22 +1,15 @@
 package faults
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"fmt"
-	"io"
 	"net/http"
 	"os"
-	"regexp"
-	"strconv"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
-	"capsvc/internal/redistest"
 	"capsvc/test/harness"
-	"capsvc/wire"
 )
 
 // A deployment is some capsvc replicas and the clients that use them.
@@ -25,15 +18,19 @@ type deployment struct {
 	replicas   []*replica
 	http       *http.Client
 	background sync.WaitGroup
+
+	token   string // for replicas that are yet to be added, and for all clients
+	ingress string // the address of what stands between clients and replicas, if anything
 }
 
 // A replica keeps its address when it is started again.
 type replica struct {
 	*harness.Service
-	t    *testing.T
-	addr string
-	args []string
-	env  []string
+	t      *testing.T
+	binary string
+	addr   string
+	args   []string
+	env    []string
 }
 
 func newDeployment(t *testing.T) *deployment {
@@ -50,15 +47,65 @@ func deploy(t *testing.T, args ...string) *deployment {
 	return d
 }
 
-func (d *deployment) addReplica(env []string, args ...string) {
-	r := &replica{t: d.t, addr: fmt.Sprint("127.0.0.1:", redistest.FreePort(d.t)), args: args, env: env}
+// onEachStore runs a test on two replicas over Redis, and on the embedded store.
+func onEachStore(t *testing.T, args []string, test func(*testing.T, *deployment)) {
+	t.Run("Redis", func(t *testing.T) {
+		t.Parallel()
+		test(t, deploy(t, append([]string{"--redis", startRedis(t).URL()}, args...)...))
+	})
+	t.Run("embedded", func(t *testing.T) {
+		t.Parallel()
+		d := newDeployment(t)
+		d.addReplica(nil, args...)
+		test(t, d)
+	})
+}
+
+// newDeploymentWithToken is a team's set-up, in which the grace is longer.
+func newDeploymentWithToken(t *testing.T) *deployment {
+	d := newDeployment(t)
+	d.token = "the-whole-teams-token"
+	return d
+}
+
+// addReplica starts capsvc with env added to an empty environment.
+func (d *deployment) addReplica(env []string, args ...string) *replica {
+	return d.addReplicaOf(harness.Binary(), env, args...)
+}
+
+func (d *deployment) addReplicaOf(binary string, env []string, args ...string) *replica {
+	env = append(env, "CAPSVC_TOKEN="+d.token)
+	r := &replica{t: d.t, binary: binary, addr: freeAddr(d.t), args: args, env: env}
 	r.start()
 	d.replicas = append(d.replicas, r)
+	return r
+}
+
+// addBehindProxy starts a replica that has a path of its own to Redis.
+func (d *deployment) addBehindProxy(redisAddr string, args ...string) *proxy {
+	path := startProxy(d.t, redisAddr)
+	d.addReplica(nil, append([]string{"--redis", "redis://" + path.addr}, args...)...)
+	return path
+}
+
+func (d *deployment) running() []*replica {
+	return slices.DeleteFunc(slices.Clone(d.replicas), func(r *replica) bool { return r.Cmd.ProcessState != nil })
+}
+
+// addresses are where clients connect.
+func (d *deployment) addresses() (all []string) {
+	if d.ingress != "" {
+		return []string{d.ingress}
+	}
+	for _, r := range d.replicas {
+		all = append(all, r.addr)
+	}
+	return all
 }
 
 func (r *replica) start() {
 	cmd := harness.Command(append([]string{"--listen", r.addr}, r.args...)...)
-	cmd.Env = append(cmd.Env, r.env...)
+	cmd.Path, cmd.Env = r.binary, append(cmd.Env, r.env...)
 	r.Service = harness.StartCommand(r.t, cmd)
 }
 
@@ -67,61 +114,15 @@ func (r *replica) restart(signal os.Signal) {
 	r.start()
 }
 
-// call gives the status and the body, or 0 and the error's text.
-func (d *deployment) call(ctx context.Context, r *replica, method, path string, body any) (int, []byte) {
-	var encoded []byte
-	if body != nil {
-		encoded, _ = json.Marshal(body)
-	}
-	request, _ := http.NewRequestWithContext(ctx, method, "http://"+r.addr+path, bytes.NewReader(encoded))
-	response, err := d.http.Do(request)
-	if err != nil {
-		return 0, []byte(err.Error())
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err != nil {
-		return 0, []byte(err.Error())
-	}
-	return response.StatusCode, answer
-}
-
-func (d *deployment) get(r *replica, path string) (int, []byte) {
-	return d.call(d.t.Context(), r, http.MethodGet, path, nil)
-}
-
-func (d *deployment) post(r *replica, path string, body any) (int, []byte) {
-	return d.call(d.t.Context(), r, http.MethodPost, path, body)
-}
-
-// listing is a replica's view of a pool, or the zero Pool if it has none.
-func (d *deployment) listing(r *replica, name string) wire.Pool {
-	var slots wire.Slots
-	if _, body := d.get(r, "/slots?pool="+name); json.Unmarshal(body, &slots) != nil || len(slots.Pools) == 0 {
-		return wire.Pool{}
-	}
-	return slots.Pools[0]
-}
-
-func (d *deployment) metric(r *replica, name string) float64 {
-	d.t.Helper()
-	_, body := d.get(r, "/metrics")
-	match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(name) + ` (.*)$`).FindSubmatch(body)
-	if match == nil {
-		d.t.Fatalf("/metrics has no %s: %.200s", name, body)
-	}
-	value, err := strconv.ParseFloat(string(match[1]), 64)
-	must(d.t, err)
-	return value
-}
-
 // until waits for a condition for up to a minute, and ends a test that has failed.
 func (d *deployment) until(what string, holds func() bool) {
 	d.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !d.t.Failed(); time.Sleep(25 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for pause := time.Millisecond; !d.t.Failed(); pause = min(2*pause, 50*time.Millisecond) {
 		if holds() {
 			return
 		}
+		time.Sleep(pause)
 		if time.Now().After(deadline) {
 			d.t.Errorf("gave up waiting until %s", what)
 		}

@@ -9,7 +9,7 @@ import (
 
 var (
 	// liveKeys exist only while a pool has tickets.
-	liveKeys = []string{"tickets", "leases", "holders", "queue", "lanes", "ready", "users"}
+	liveKeys = []string{"tickets", "leases", "holders", "queue", "lanes", "ready", "users", "rotation"}
 	poolKeys = append([]string{"record", "markers", "old-markers", "served", "recent"}, liveKeys...)
 )
 
@@ -47,7 +47,7 @@ func (c *chaos) returnsTo(before footprint) {
 		return after.goroutines <= before.goroutines && after.files <= before.files+spareFiles && after.heapMB <= before.heapMB+spareMB
 	})
 	c.until("Redis has no key of a ticket", func() bool {
-		return !slices.ContainsFunc(c.primary.keys("*"), func(key string) bool {
+		return !slices.ContainsFunc(c.redis.primary.keys("*"), func(key string) bool {
 			return slices.Contains(liveKeys, key[strings.LastIndex(key, ":")+1:])
 		})
 	})
@@ -61,14 +61,14 @@ func (c *chaos) returnsTo(before footprint) {
 		"pools": {"scard", int64(len(c.ledgers))}, "record": {"strlen", 1000},
 		"markers": {"hlen", markers}, "old-markers": {"hlen", markers}, "recent": {"llen", 20},
 	}
-	for _, key := range c.primary.keys("*") {
+	for _, key := range c.redis.primary.keys("*") {
 		k, expected := kept[key[strings.LastIndex(key, ":")+1:]]
 		if !expected {
 			c.t.Errorf("Redis is left with %s", key)
 			continue
 		}
-		size := c.primary.do(k.measure, key).(int64)
-		c.t.Logf("Redis keeps %s: %s %d, %d bytes", key, k.measure, size, c.primary.do("memory", "usage", key))
+		size := c.redis.primary.do(k.measure, key).(int64)
+		c.t.Logf("Redis keeps %s: %s %d, %d bytes", key, k.measure, size, c.redis.primary.do("memory", "usage", key))
 		if size > k.bound {
 			c.t.Errorf("%s is past its bound of %d", key, k.bound)
 		}

@@ -2,104 +2,78 @@ package faults
 
 import (
 	"context"
-	"encoding/json"
-	"net/http"
-	"sync/atomic"
-	"time"
+	"regexp"
 
+	"capsvc/client"
 	"capsvc/wire"
 )
 
-const (
-	retryAfter  = time.Second
-	answerSlack = 5 * time.Second
-)
+// A machine has a link of its own to capsvc, which also acts as a TCP load balancer: each
+// new connection goes to the next replica.
+type machine struct {
+	link   *proxy
+	client *client.Client
+}
 
-// A job takes one ticket through its life as the plugin does, and keeps the ledger.
+// neverDue matches the answers that no fault should bring on a job. Its client would only retry most of them.
+var neverDue = regexp.MustCompile(`^HTTP/1\.1 (40\d|429|500) `)
+
+func (d *deployment) newMachine(firstReplica int) *machine {
+	link := startProxy(d.t, d.addresses()...)
+	link.locked(func() { link.nextTarget = firstReplica })
+	link.rewriteBy(func(data []byte) []byte {
+		if neverDue.Match(data) {
+			d.t.Errorf("a job was answered %s", data)
+		}
+		return data
+	})
+	c, err := client.New("http://"+link.addr, d.token)
+	must(d.t, err)
+	return &machine{link: link, client: c}
+}
+
+// A job holds one slot through capsvc's own client, and enters in the ledger what that is told.
 type job struct {
-	deployment *deployment
-	ledger     *ledger
-	ticket     wire.Ticket
-	lease      time.Duration
-	// replica counts up at each failure, as if a load balancer chose another.
-	replica  atomic.Int64
-	finished atomic.Bool
+	*machine
+	ledger *ledger
+	ticket wire.Ticket
+	slot   *client.Slot
 }
 
-func (d *deployment) newJob(l *ledger, replica int, ticket wire.Ticket) *job {
+func (m *machine) newJob(l *ledger, ticket wire.Ticket) *job {
 	ticket.Pool = l.pool
-	j := &job{deployment: d, ledger: l, ticket: ticket}
-	j.replica.Store(int64(replica))
-	return j
+	return &job{machine: m, ledger: l, ticket: ticket}
 }
 
-// acquire reports whether the ticket was granted before the test ended. Its first call
-// does not park, so that it learns its place.
+// acquire reports whether the slot was granted before the test ended.
 func (j *job) acquire() bool {
-	for j.deployment.t.Context().Err() == nil {
-		status, answered := j.ask("acquire", j.parkingTicket())
-		if !answered {
-			continue
+	t := j.ledger.t
+	var err error
+	j.slot, err = j.client.Hold(t.Context(), j.ticket, client.HoldOptions{Observe: func(p client.Progress) {
+		if p.Status.State == wire.Waiting {
+			waiting := j.ticket
+			waiting.Place = p.Status.Place
+			j.ledger.waits(waiting)
 		}
-		j.ticket.Place, j.lease = status.Place, time.Duration(status.LeaseMS)*time.Millisecond
-		switch status.State {
-		case wire.Waiting:
-			j.ledger.waits(j.ticket)
-		case wire.Held:
-			j.ledger.holds(j.ticket)
-			return true
-		default:
-			j.deployment.t.Errorf("waiter %s was told %+v", j.ticket.ID, status)
-			return false
-		}
+	}})
+	if err == nil {
+		j.ledger.holds(j.slot.Ticket())
+	} else if t.Context().Err() == nil {
+		t.Errorf("waiter %s failed: %v", j.ticket.ID, err)
 	}
-	return false
+	return err == nil
 }
 
-// renewUntilReleased has a renew parked at all times.
-func (j *job) renewUntilReleased() {
-	for !j.finished.Load() && j.deployment.t.Context().Err() == nil {
-		if status, answered := j.ask("renew", j.parkingTicket()); answered && status.State != wire.Held && !j.finished.Load() {
-			j.deployment.t.Errorf("holder %s was told %+v", j.ticket.ID, status)
-			return
-		}
-	}
+func (j *job) isHolder() bool {
+	e, _ := j.ledger.lookUp(j.ticket.ID)
+	return e.held
 }
 
+// release returns before capsvc has been called.
 func (j *job) release() {
-	j.finished.Store(true)
+	if cause := context.Cause(j.slot.Context()); cause != nil && j.ledger.t.Context().Err() == nil {
+		j.ledger.t.Errorf("holder %s was stopped: %v", j.ticket.ID, cause)
+	}
 	j.ledger.leaves(j.ticket)
-	for answered := false; !answered && j.deployment.t.Context().Err() == nil; {
-		_, answered = j.ask("release", wire.Ticket{Pool: j.ticket.Pool, ID: j.ticket.ID})
-	}
-}
-
-func (j *job) parkingTicket() wire.Ticket {
-	ticket := j.ticket
-	ticket.WaitMS = (j.lease / 3).Milliseconds()
-	return ticket
-}
-
-// ask makes one call. In an outage it returns only when it is time for the next.
-func (j *job) ask(op string, ticket wire.Ticket) (status wire.Status, answered bool) {
-	d, at := j.deployment, j.replica.Load()
-	ctx, cancel := context.WithTimeout(d.t.Context(), time.Duration(ticket.WaitMS)*time.Millisecond+answerSlack)
-	defer cancel()
-	code, body := d.call(ctx, d.replicas[int(at)%len(d.replicas)], http.MethodPost, "/v1/"+op, ticket)
-	switch code {
-	case http.StatusOK, http.StatusAccepted, http.StatusGone:
-		if json.Unmarshal(body, &status) == nil {
-			return status, true
-		}
-		fallthrough
-	default:
-		d.t.Errorf("%s of %s got %d %s", op, ticket.ID, code, body)
-	case 0, http.StatusServiceUnavailable:
-	}
-	j.replica.CompareAndSwap(at, at+1)
-	select {
-	case <-time.After(retryAfter):
-	case <-d.t.Context().Done():
-	}
-	return status, false
+	j.slot.Release()
 }

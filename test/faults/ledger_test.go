@@ -38,6 +38,12 @@ func newLedger(t *testing.T, pool string) *ledger {
 	return &ledger{t: t, pool: pool, cap: defaultCap, userCap: defaultUserCap, onlyPoolCap: true, live: map[string]entry{}}
 }
 
+func (l *ledger) setCap(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.cap = n
+}
+
 func (l *ledger) waits(ticket wire.Ticket) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

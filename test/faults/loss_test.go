@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -58,8 +57,9 @@ func TestAPauseThatRedisSleptThroughStartsAgain(t *testing.T) {
 	redis := startRedis(t)
 	d := deploy(t, "--redis", redis.URL())
 	p := d.newPool("p")
-	holder := d.newJob(p.ledger, 0, ticketOf("between-renews"))
+	holder := d.newMachine(0).newJob(p.ledger, ticketOf("slow-to-return"))
 	holder.acquire()
+	holder.link.set(reset)
 
 	redis.do("flushall")
 	d.until("the pool pauses", func() bool { return d.listing(d.replicas[0], "p").Recovering })
@@ -67,17 +67,13 @@ func TestAPauseThatRedisSleptThroughStartsAgain(t *testing.T) {
 	time.Sleep(defaultRecovery + time.Second)
 	redis.thaw()
 
-	d.background.Go(func() {
-		time.Sleep(retryAfter)
-		holder.renewUntilReleased()
-	})
+	time.AfterFunc(time.Second, func() { holder.link.set(healthy) })
 	p.jobs = append(p.jobs, holder)
 	p.fill()
 	p.servesEveryoneInOrder()
 }
 
 func TestAPoolHealsWithinALeaseFromLosingAnyOneKey(t *testing.T) {
-	t.Parallel()
 	for _, order := range []string{"fifo", "fair"} {
 		t.Run(order, func(t *testing.T) {
 			t.Parallel()
@@ -96,7 +92,7 @@ func TestAPoolHealsWithinALeaseFromLosingAnyOneKey(t *testing.T) {
 
 			lost := time.Now()
 			for _, name := range poolKeys {
-				if redis.do("del", keyOf(name, name)) == int64(0) && slices.Contains(liveKeys, name) {
+				if redis.do("del", keyOf(name, name)) == int64(0) && slices.Contains(liveKeys, name) && (name != "rotation" || order == "fair") {
 					t.Errorf("the pool had no key %s to lose", name)
 				}
 			}
@@ -115,16 +111,4 @@ func TestAPoolHealsWithinALeaseFromLosingAnyOneKey(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestStoredSettingsGoBackToTheFlagsWhenRedisLosesThem(t *testing.T) {
-	t.Parallel()
-	redis := startRedis(t)
-	d := deploy(t, "--redis", redis.URL())
-	d.call(t.Context(), d.replicas[0], http.MethodPatch, "/v1/pools/p", map[string]any{"cap": 1, "paused": true})
-	if p := d.listing(d.replicas[1], "p"); p.Cap != 1 || !p.Paused {
-		t.Fatalf("the settings were not stored: %+v", p)
-	}
-	redis.do("flushall")
-	d.fullPool("p").servesEveryoneInOrder()
 }

@@ -59,9 +59,9 @@ func TestAWaiterLearnsOfItsGrantWithoutPubSubBeforeItsPollEnds(t *testing.T) {
 	t.Parallel()
 	p, proxies := fullPoolBehindProxies(t)
 	setAll(proxies, lostMessages)
-	for range waiters {
+	for i := range waiters {
 		// The slot is freed through the replica on which the first waiter is not parked.
-		p.jobs[0].replica.Store(p.jobs[defaultCap].replica.Load() + 1)
+		p.jobs[0].link.retarget(p.replicas[(defaultCap+i+1)%2].addr)
 		began := time.Now()
 		p.releaseOldest()
 		if took := time.Since(began); took > defaultLease/6 {

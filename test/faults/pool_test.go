@@ -10,6 +10,7 @@ import (
 
 const (
 	defaultLease, defaultGrace, defaultRecovery = 30 * time.Second, 2 * time.Second, 3 * time.Second
+	graceWithToken                              = 5 * time.Second
 	// shortLease is for a fault that must outlast a lease.
 	shortLease = 8 * time.Second
 
@@ -23,6 +24,7 @@ type pool struct {
 	ledger *ledger
 	jobs   []*job // unfinished, in order of arrival, so the holders come first
 	added  int
+	model  string // of the jobs that are added
 }
 
 func (d *deployment) newPool(name string) *pool {
@@ -64,26 +66,33 @@ func (d *deployment) fullPoolAfter(name string, copyState func()) *pool {
 	return p
 }
 
+// poolOfOne is fullPool for a cap of 1 on it or on the model glm.
+func (d *deployment) poolOfOne(name string) *pool {
+	p := d.newPool(name)
+	p.ledger.cap, p.model = 1, "glm"
+	p.fill()
+	p.untilListed()
+	return p
+}
+
 func (p *pool) fill() {
 	p.t.Helper()
-	for len(p.jobs) < defaultCap+waiters {
+	for len(p.jobs) < p.ledger.cap+waiters {
 		p.addJob()
 	}
 }
 
 func ticketOf(name string) wire.Ticket { return wire.Ticket{ID: name, User: name} }
 
+func ticketIn(pool, name string) wire.Ticket { return wire.Ticket{Pool: pool, ID: name, User: name} }
+
 // addJob starts a job, as a user of its own, and returns once that has a place.
 func (p *pool) addJob() {
 	p.t.Helper()
 	name := fmt.Sprint("t", p.added)
-	j := p.newJob(p.ledger, p.added, ticketOf(name))
+	j := p.newMachine(p.added).newJob(p.ledger, wire.Ticket{ID: name, User: name, Model: p.model})
 	p.jobs, p.added = append(p.jobs, j), p.added+1
-	p.background.Go(func() {
-		if j.acquire() {
-			j.renewUntilReleased()
-		}
-	})
+	p.background.Go(func() { j.acquire() })
 	p.until(name+" has a place", func() bool {
 		_, known := p.ledger.lookUp(name)
 		return known
@@ -94,11 +103,8 @@ func (p *pool) addJob() {
 // that leaves no slot for any that came later.
 func (p *pool) untilGranted() {
 	p.t.Helper()
-	for _, j := range p.jobs[:min(defaultCap, len(p.jobs))] {
-		p.until(j.ticket.ID+" is granted", func() bool {
-			e, _ := p.ledger.lookUp(j.ticket.ID)
-			return e.held
-		})
+	for _, j := range p.jobs[:min(p.ledger.cap, len(p.jobs))] {
+		p.until(j.ticket.ID+" is granted", j.isHolder)
 	}
 }
 
@@ -106,15 +112,15 @@ func (p *pool) untilGranted() {
 func (p *pool) untilListed() {
 	p.t.Helper()
 	p.untilGranted()
-	for _, r := range p.replicas {
+	for _, r := range p.running() {
 		p.until("replica "+r.addr+" lists the holders and the waiters in order", func() bool {
-			return r.Cmd.ProcessState != nil || p.matches(p.listing(r, p.ledger.pool))
+			return p.matches(p.listing(r, p.ledger.pool))
 		})
 	}
 }
 
 func (p *pool) matches(listed wire.Pool) bool {
-	if listed.Name == "" || listed.Recovering || listed.Held+listed.Waiting != len(p.jobs) || listed.Held != min(defaultCap, len(p.jobs)) {
+	if listed.Name == "" || listed.Recovering || listed.Held+listed.Waiting != len(p.jobs) || listed.Held != min(p.ledger.cap, len(p.jobs)) {
 		return false
 	}
 	return slices.EqualFunc(listed.Queue, p.jobs[listed.Held:], func(e wire.Entry, j *job) bool { return e.ID == j.ticket.ID })

@@ -5,40 +5,46 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
 
-// A fault is what a proxy does to the traffic between a replica and Redis.
+// A fault is what a proxy does to the traffic that passes through it.
 type fault int
 
 const (
 	healthy      fault = iota
 	reset              // closes each connection
-	blackHole          // swallows everything
+	blackHole          // swallows everything, and as it ends, closes each connection that lost bytes
+	silence            // swallows everything, even a close, and a connection that lost bytes stays silent for good
 	lostReplies        // lets a script with calls run, and every other time closes the connection instead of answering
-	lostMessages       // swallows what subscribers are sent
+	lostMessages       // swallows what Redis sends its subscribers
 )
 
-// A proxy forwards TCP on loopback.
+// A proxy forwards TCP on loopback: from a client to capsvc, or from capsvc to Redis.
 type proxy struct {
 	addr string
 
-	mu      sync.Mutex
-	target  string
-	fault   fault
-	links   map[*link]bool
-	replies int
-	drops   int
+	mu          sync.Mutex
+	targets     []string // each new connection goes to the next of them
+	nextTarget  int
+	fault       fault
+	latency     time.Duration            // added on the way to the target
+	rewrite     func(data []byte) []byte // applied both ways, if not nil
+	connections map[*connection]bool
+	replies     int
+	drops       int
 }
 
-type link struct {
-	client, server               net.Conn
-	subscribed, calling, damaged bool
+type connection struct {
+	client, server                       net.Conn
+	subscribed, calling, damaged, silent bool
 }
 
-func startProxy(t *testing.T, target string) *proxy {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+func startProxy(t *testing.T, targets ...string) *proxy {
+	// A port of the system's choice might be one that an ended test's client still sends its release to.
+	listener, err := net.Listen("tcp", freeAddr(t))
 	must(t, err)
-	p := &proxy{addr: listener.Addr().String(), target: target, links: map[*link]bool{}}
+	p := &proxy{addr: listener.Addr().String(), targets: targets, connections: map[*connection]bool{}}
 	t.Cleanup(func() {
 		listener.Close()
 		p.set(reset)
@@ -55,23 +61,21 @@ func startProxy(t *testing.T, target string) *proxy {
 	return p
 }
 
-// addBehindProxy starts a replica that has a path of its own to Redis.
-func (d *deployment) addBehindProxy(redisAddr string, args ...string) *proxy {
-	p := startProxy(d.t, redisAddr)
-	d.addReplica(nil, append([]string{"--redis", "redis://" + p.addr}, args...)...)
-	return p
-}
-
-// set changes the fault. Connections that have lost bytes end with it, as TCP would end them.
-func (p *proxy) set(f fault) {
+func (p *proxy) locked(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.fault = f
-	for l := range p.links {
-		if l.damaged || f == reset {
-			l.close()
+	change()
+}
+
+func (p *proxy) set(f fault) {
+	p.locked(func() {
+		p.fault = f
+		for c := range p.connections {
+			if c.damaged || f == reset {
+				c.close()
+			}
 		}
-	}
+	})
 }
 
 func setAll(proxies []*proxy, f fault) {
@@ -80,79 +84,99 @@ func setAll(proxies []*proxy, f fault) {
 	}
 }
 
-func (p *proxy) retarget(target string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.target = target
-}
+func (p *proxy) retarget(target string)          { p.locked(func() { p.targets = []string{target} }) }
+func (p *proxy) delay(latency time.Duration)     { p.locked(func() { p.latency = latency }) }
+func (p *proxy) rewriteBy(f func([]byte) []byte) { p.locked(func() { p.rewrite = f }) }
 
 // dropped is how many reads a fault has kept from their receiver.
-func (p *proxy) dropped() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.drops
+func (p *proxy) dropped() (n int) {
+	p.locked(func() { n = p.drops })
+	return n
 }
 
 func (p *proxy) serve(client net.Conn) {
 	defer client.Close()
-	p.mu.Lock()
-	target := p.target
-	p.mu.Unlock()
+	var target string
+	p.locked(func() {
+		target = p.targets[p.nextTarget%len(p.targets)]
+		p.nextTarget++
+	})
 	server, err := net.Dial("tcp", target)
 	if err != nil {
 		return
 	}
-	l := &link{client: client, server: server}
-	p.mu.Lock()
-	p.links[l] = true
-	p.mu.Unlock()
-	go p.pump(l, client, server)
-	p.pump(l, server, client)
-	p.mu.Lock()
-	delete(p.links, l)
-	p.mu.Unlock()
+	c := &connection{client: client, server: server}
+	defer c.close()
+	p.locked(func() { p.connections[c] = true })
+	defer p.locked(func() { delete(p.connections, c) })
+	var directions sync.WaitGroup
+	directions.Go(func() { p.forward(c, client, server) })
+	directions.Go(func() { p.forward(c, server, client) })
+	directions.Wait()
 }
 
-func (p *proxy) pump(l *link, from, to net.Conn) {
-	defer l.close()
-	buffer := make([]byte, 32<<10)
-	for {
-		n, err := from.Read(buffer)
-		if err != nil {
-			return
-		}
-		if p.passes(l, from == l.client, buffer[:n]) {
-			if _, err := to.Write(buffer[:n]); err != nil {
+type packet struct {
+	data []byte
+	due  time.Time
+}
+
+func (p *proxy) forward(c *connection, from, to net.Conn) {
+	packets := make(chan packet, 64)
+	go func() {
+		defer close(packets)
+		buffer := make([]byte, 32<<10)
+		for {
+			n, err := from.Read(buffer)
+			if err != nil {
 				return
 			}
+			if next, passes := p.admit(c, from == c.client, bytes.Clone(buffer[:n])); passes {
+				packets <- next
+			}
 		}
+	}()
+	for next := range packets {
+		time.Sleep(time.Until(next.due))
+		_, _ = to.Write(next.data) // the other direction notices a closed connection
 	}
+	p.locked(func() {
+		if c.silent = c.silent || p.fault == silence; !c.silent {
+			c.close()
+		}
+	})
 }
 
-func (p *proxy) passes(l *link, request bool, data []byte) bool {
+// admit applies the fault to what has just been read.
+func (p *proxy) admit(c *connection, fromClient bool, data []byte) (next packet, passes bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if request {
+	if fromClient {
 		has := func(word string) bool { return bytes.Contains(data, []byte("\r\n"+word+"\r\n")) }
-		l.subscribed = l.subscribed || has("subscribe")
-		l.calling = p.fault == lostReplies && (has("acquire") || has("renew") || has("release"))
-	} else if l.calling {
-		l.calling, p.replies = false, p.replies+1
-		l.damaged = p.replies%2 == 1
+		c.subscribed = c.subscribed || has("subscribe")
+		c.calling = p.fault == lostReplies && (has("acquire") || has("renew") || has("release"))
+		next.due = time.Now().Add(p.latency)
+	} else if c.calling {
+		c.calling, p.replies = false, p.replies+1
+		c.damaged = p.replies%2 == 1
 	}
 	switch {
-	case p.fault == blackHole, p.fault == lostMessages && l.subscribed && !request:
-		l.damaged = true
-	case p.fault == reset, l.damaged && p.fault != lostMessages:
-		l.close()
+	case p.fault == silence, c.silent:
+		c.silent = true
+	case p.fault == blackHole, p.fault == lostMessages && c.subscribed && !fromClient:
+		c.damaged = true
+	case p.fault == reset, c.damaged && p.fault != lostMessages:
+		c.close()
 	default:
-		return true
+		if next.data = data; p.rewrite != nil {
+			next.data = p.rewrite(data)
+		}
+		return next, true
 	}
 	p.drops++
-	return false
+	return next, false
 }
 
-func (l *link) close() {
-	l.client.Close()
-	l.server.Close()
+func (c *connection) close() {
+	c.client.Close()
+	c.server.Close()
 }

@@ -2,6 +2,7 @@ package faults
 
 import (
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -62,7 +63,7 @@ func (s *redisServer) follow(primaryAddr string) {
 
 func (s *redisServer) untilSynced() {
 	s.t.Helper()
-	redistest.Until(s.t, "the Redis replica has the data", func() bool { return s.info("master_link_status") == "up" })
+	redistest.Until(s.t, "the Redis replica has the data", func() bool { return slices.Contains(s.do("role").([]any), "connected") })
 }
 
 // fallBehind lets this replica catch up, and then keeps it from receiving any more.

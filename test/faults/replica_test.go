@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"capsvc/wire"
 )
 
 func TestAKilledReplicaCostsNoSlotAndNoPlace(t *testing.T) {
@@ -19,11 +21,9 @@ func TestAKilledReplicaCostsNoSlotAndNoPlace(t *testing.T) {
 
 func TestClientsLeaveAReplicaThatHangs(t *testing.T) {
 	t.Parallel()
-	// A client gives a call a third of the lease and answerSlack, and must then have time for another.
-	const lease = 12 * time.Second
-	p := deploy(t, "--redis", startRedis(t).URL(), "--lease", lease.String()).fullPool("p")
+	p := deploy(t, "--redis", startRedis(t).URL(), "--lease", shortLease.String()).fullPool("p")
 	must(t, p.replicas[0].Cmd.Process.Signal(syscall.SIGSTOP))
-	time.Sleep(lease + time.Second)
+	time.Sleep(shortLease + time.Second)
 	must(t, p.replicas[0].Cmd.Process.Signal(syscall.SIGCONT))
 	time.Sleep(2 * defaultGrace) // it wakes to find that its callers have hung up
 	p.servesEveryoneInOrder()
@@ -83,8 +83,26 @@ func TestAStalledReplicaDoesNotCutTheLeaseOfAHolderThatMovedOn(t *testing.T) {
 	must(t, stalled.Cmd.Process.Signal(syscall.SIGSTOP))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 	defer cancel()
-	d.call(ctx, stalled, http.MethodPost, "/v1/renew", p.jobs[0].parkingTicket())
+	d.call(ctx, stalled, http.MethodPost, "/v1/renew", wire.Ticket{Pool: "p", ID: "t0", WaitMS: 10_000})
 	must(t, stalled.Cmd.Process.Signal(syscall.SIGCONT))
 	time.Sleep(2 * defaultGrace)
 	p.servesEveryoneInOrder()
+}
+
+// As when their machine is suspended. They wake with calls parked whose clients gave up long ago.
+func TestHoldersOutliveEveryReplicaBeingFrozenForLongerThanALease(t *testing.T) {
+	t.Parallel()
+	onEachStore(t, []string{"--lease", shortLease.String()}, func(t *testing.T, d *deployment) {
+		p := d.fullPool("p")
+		for _, r := range d.replicas {
+			must(t, r.Cmd.Process.Signal(syscall.SIGSTOP))
+		}
+		time.Sleep(shortLease + time.Second)
+		p.setLinks(reset)
+		for _, r := range d.replicas {
+			must(t, r.Cmd.Process.Signal(syscall.SIGCONT))
+		}
+		p.restoreLinksWaitersFirst()
+		p.servesEveryoneInOrder()
+	})
 }

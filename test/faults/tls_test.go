@@ -34,15 +34,19 @@ func selfSigned(t *testing.T) (certFile, keyFile string) {
 	return write("CERTIFICATE", certDER), write("PRIVATE KEY", keyDER)
 }
 
+func startRedisWithTLS(t *testing.T) (redis *redistest.Server, certFile string) {
+	cert, key := selfSigned(t)
+	port := redistest.FreePort(t)
+	return redistest.StartOn(t, port, "--port", "0", "--tls-port", strconv.Itoa(port),
+		"--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no", "--requirepass", password), cert
+}
+
 func TestTLSWorksOnlyWithATrustedCertificate(t *testing.T) {
 	if runtime.GOOS == "darwin" {
 		t.Skip("Go does not read SSL_CERT_FILE on macOS")
 	}
 	t.Parallel()
-	cert, key := selfSigned(t)
-	port := redistest.FreePort(t)
-	redis := redistest.StartOn(t, port, "--port", "0", "--tls-port", strconv.Itoa(port),
-		"--tls-cert-file", cert, "--tls-key-file", key, "--tls-auth-clients", "no", "--requirepass", password)
+	redis, cert := startRedisWithTLS(t)
 	url := "rediss://:" + escapedPassword + "@" + redis.Addr
 
 	wary := deploy(t, "--redis", url)
