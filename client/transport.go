@@ -29,11 +29,12 @@ func (c *Client) exchange(ctx context.Context, method, path string, body any, re
 	if err != nil {
 		return err
 	}
-	connections := c.connections.Load()
+	connections, serverFailed := c.connections.Load(), false
 	defer func() {
 		// A NAT or a VPN can drop connections and tell neither end. HTTP/2 would send the next
 		// call down the same dead one, and HTTP/1 down an idle one that died with it.
-		if errors.Is(context.Cause(ctx), context.DeadlineExceeded) && c.connections.CompareAndSwap(connections, newConnections()) {
+		// And behind a balancer of connections, only a new one leads away from a replica that fails.
+		if (serverFailed || errors.Is(context.Cause(ctx), context.DeadlineExceeded)) && c.connections.CompareAndSwap(connections, newConnections()) {
 			connections.CloseIdleConnections()
 		}
 	}()
@@ -42,6 +43,7 @@ func (c *Client) exchange(ctx context.Context, method, path string, body any, re
 		return c.unreachable(errors.Unwrap(err))
 	}
 	defer response.Body.Close()
+	serverFailed = response.StatusCode/100 == 5
 	if response.StatusCode/100 != 2 && response.StatusCode != http.StatusGone {
 		return c.failure(response)
 	}

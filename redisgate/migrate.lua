@@ -1,4 +1,4 @@
--- Part of scripts.lua: brings a record of an earlier format up to date, in memory. The
+-- Part of scripts.lua: brings a record of an earlier format up to date. The
 -- indexes are then rebuilt from the tickets, so a format may lay them out as it likes.
 --
 -- To change what is stored, raise FORMAT, add the step from the format before it here, and
@@ -18,4 +18,12 @@ end
 while steps[pool.format] do pool = steps[pool.format](pool) end
 if pool.format ~= FORMAT then
   return redis.error_reply('FORMAT this pool is stored in format ' .. tostring(pool.format) .. '; upgrade capsvc to read it')
+end
+
+-- Replicas of the earlier release refuse this pool from now on. A live holder whose
+-- connection stays with one of them cannot renew until that replica has been replaced.
+local UPGRADE_MS = 300000
+for _, member in ipairs(call('ZRANGE', K.holders, '0', '-1')) do
+  local id = string.match(member, '[^\t]*$')
+  if tonumber(call('ZSCORE', K.leases, id) or 0) > now + flags.grace then redis.pcall('ZADD', K.leases, now + UPGRADE_MS, id) end
 end

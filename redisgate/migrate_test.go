@@ -71,6 +71,20 @@ func TestWhatTheFirstReleaseStoredOpensWhole(t *testing.T) {
 	})
 }
 
+func TestAHolderThatIsStuckOnAnOldReplicaKeepsItsSlotForFiveMinutes(t *testing.T) {
+	eachClockedPool(t, func(t *testing.T, r *clockedPool) {
+		r.restoreRelease("testdata/format-1.json", 1798913890828)
+		r.ask("renew", wire.Ticket{ID: "h1"})
+		r.now += 299_000
+		if held := ids(r.list().Holders); !slices.Equal(held, []string{"h2", "h3", "adopted"}) {
+			t.Errorf("holders = %v", held)
+		}
+		if r.now += 1000; r.list().Held != 0 {
+			t.Error("they never lapse")
+		}
+	})
+}
+
 func TestLaterFormatIsRefusedAndLeftAlone(t *testing.T) {
 	eachClockedPool(t, func(t *testing.T, r *clockedPool) {
 		const record = `{"format":999}`

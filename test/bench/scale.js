@@ -146,6 +146,31 @@ async function watchers() {
   }
 }
 
+// The client's own clock times these, so each figure includes the answer's way to it.
+async function timers() {
+  await withService(["--per=request", "--cap=1000", "--rate=paced=10/s"], async ({ send }) => {
+    const grant = async (pool, id) => (await send("POST", "/v1/acquire", { pool, id, wait_ms: 5000 }), now());
+    const report = (what, late) => row(`a grant after ${what}`, `${figure(median(late))} ms late, ${figure(Math.max(...late))} ms at worst`);
+
+    const INTERVAL_MS = 103; // with the rate's margin
+    const granted = [];
+    for (let i = 0; i <= 100; i++) granted.push(await grant("paced", `ticket-${i}`));
+    // The first 2 ms of a delay are made up for, so it is the gaps that are too long that count.
+    report("its interval at 10 a second", granted.slice(1).map((at, i) => Math.max(0, at - granted[i] - INTERVAL_MS)));
+
+    const COOL_DOWN_MS = 130;
+    const late = [];
+    for (let i = 0; i < 100; i++) {
+      const refuse = (id) => send("POST", "/v1/release", { pool: `cooled-${i}`, id, throttled: true, retry_after_ms: COOL_DOWN_MS });
+      await refuse("first");
+      const refusedAt = now();
+      await refuse("second");
+      late.push((await grant(`cooled-${i}`, "retry")) - refusedAt - COOL_DOWN_MS);
+    }
+    report("a cool-down", late);
+  });
+}
+
 async function embedded() {
   await withService(["--redis=embedded", "--pool=busy=16"], async ({ url, pid }) => {
     const before = residentMB(pid);
@@ -182,5 +207,5 @@ async function commands() {
 }
 
 heading("workload", "result");
-for (const workload of chosen({ queues, parked, lapses, watchers, embedded, commands })) await workload();
+for (const workload of chosen({ queues, parked, lapses, watchers, timers, embedded, commands })) await workload();
 process.exit(); // the contenders' connections are still open
