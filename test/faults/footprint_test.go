@@ -40,11 +40,12 @@ func (c *chaos) footprint() footprint {
 
 func (c *chaos) returnsTo(before footprint) {
 	// go-redis keeps a few connections, with their buffers, once it has needed them.
-	const spareFiles, spareMB = 8, 2
+	// A scrape counts its own goroutines, of which there are up to two more at some moments.
+	const spareFiles, spareMB, spareGoroutines = 8, 2, 2
 	c.until(fmt.Sprintf("the replica is back to %+v", before), func() bool {
 		after := c.footprint()
 		c.t.Logf("replica before %+v, after %+v", before, after)
-		return after.goroutines <= before.goroutines && after.files <= before.files+spareFiles && after.heapMB <= before.heapMB+spareMB
+		return after.goroutines <= before.goroutines+spareGoroutines && after.files <= before.files+spareFiles && after.heapMB <= before.heapMB+spareMB
 	})
 	c.until("Redis has no key of a ticket", func() bool {
 		return !slices.ContainsFunc(c.redis.primary.keys("*"), func(key string) bool {
