@@ -28,6 +28,9 @@ export const TIMES = {
   patienceMs: 5000,
   /** Esc stops siblings one by one. A slot freed sooner would start one that is about to be stopped. */
   stopMs: 250,
+  /** No event reports a side request that is never sent, or on 2.x never connects. It keeps its slot for so long. */
+  unseenTitleMs: 60_000,
+  unseenSideMs: 300_000,
   /** How long a side request is remembered, in case it is sent again. */
   sideRetryMs: 300_000,
   /** How long an exit waits for capsvc to take the releases. */
@@ -189,8 +192,8 @@ export class Gate {
       request.end();
       throw error;
     }
-    // No event reports a side request that is never sent.
-    if (description.side) setTimeout(() => request.sent || request.end(), work.settings.idleMs).unref();
+    const unseenMs = description.side === "title" ? this.#times.unseenTitleMs : this.#times.unseenSideMs;
+    if (description.side) setTimeout(() => request.sent || request.end(), unseenMs).unref();
     return request;
   }
 

@@ -7,7 +7,7 @@ import { environmentReader } from "./environment2.js";
 import { sharedGate } from "./shared.js";
 import { throttleOf } from "./throttle.js";
 import { NOTICES, toast } from "./toast.js";
-import { markHeaders, requestFor, watchResponse } from "./traffic.js";
+import { markHeaders, nextTry, requestFor, watchResponse } from "./traffic.js";
 
 /** @import { Gate } from "./gate.js" */
 /** @import { Level } from "./toast.js" */
@@ -71,7 +71,11 @@ export async function setup(context) {
     const side = kind === "primary" ? undefined : kind;
     markHeaders(await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side }), headers);
   });
-  // opencode keeps the fetch that it first used, so a request may pass the plugin's by.
+  // opencode's own providers keep the fetch that it started with, so only these two hooks see their requests.
+  await context.session.hook("http.request", async (event) => {
+    const request = requestFor(gate, event.request.headers);
+    if (request) await nextTry(gate, request);
+  });
   await context.session.hook("http.response", (event) => {
     const request = requestFor(gate, event.request.headers);
     if (request?.state === "in flight" && !request.sent) event.response = watchResponse(request, event.response);

@@ -1,13 +1,13 @@
 // Follows model requests on their way to the provider and back. Neither line of opencode says when
 // an answer has ended: 1.19 starts tools while it still streams, and ends a step only after them.
-// Nor does a hook see the retries of a title, or those inside another plugin's fetch.
+// Nor does the gate's hook see every try: not the retries of a title, nor those inside another plugin's fetch.
 import { watchBody } from "./streams.js";
 import { throttleOf } from "./throttle.js";
 
 /** @import { Gate } from "./gate.js" */
 /** @import { ModelRequest } from "./request.js" */
 
-/** Tells a side request from its session's own. `watchFetch` takes it off again. */
+/** Tells a side request from its session's own. `watchFetch` takes it off the requests that it sees. */
 const SIDE_HEADER = "x-capsvc-aside";
 
 /**
@@ -58,19 +58,31 @@ export function watchFetch(gate) {
 }
 
 /**
+ * Resolves when a try at this request may be sent. The first goes at once, and each other queues again.
+ * @param {Gate} gate
+ * @param {ModelRequest} request
+ * @param {AbortSignal | null} [signal]
+ */
+export async function nextTry(gate, request, signal) {
+  // One piece of work has one slot, so two tries at once go one after the other.
+  while (request.watched || request.state === "at the gate") {
+    await request.ended;
+    request = gate.requestOf(request.key) ?? request;
+  }
+  signal?.throwIfAborted();
+  return request.sent || request.state === "ended" ? gate.readmit(request, signal) : request;
+}
+
+/**
  * @param {Gate} gate
  * @param {ModelRequest} request
  * @param {AbortSignal | null | undefined} signal
  * @param {(signal: AbortSignal) => Promise<Response>} fetch
  */
 async function fetchInSlot(gate, request, signal, fetch) {
-  // One piece of work has one slot, so two fetches at once go one after the other.
-  while (request.watched || request.state === "at the gate") {
-    await request.ended;
-    request = gate.requestOf(request.key) ?? request;
-  }
-  signal?.throwIfAborted();
-  if (request.sent || request.state === "ended") request = await gate.readmit(request, signal);
+  // Another fetch may take the try between its admission and this line.
+  do request = await nextTry(gate, request, signal);
+  while (request.sent);
   request.sent = request.watched = true;
   try {
     return watchResponse(request, await fetch(AbortSignal.any(signal ? [signal, request.signal] : [request.signal])), signal);

@@ -78,7 +78,6 @@ export async function startModel() {
       provider: incoming.url.split("/")[1],
       session: incoming.headers["x-opencode-session-id"],
       child: "x-opencode-parent-session-id" in incoming.headers,
-      headers: incoming.headers,
       text: JSON.stringify(body.messages),
       at: performance.now(),
     };

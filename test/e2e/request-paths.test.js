@@ -160,6 +160,7 @@ const paths = {
     await app.idle(...sessions);
     await Promise.all(sessions.map((session) => app.compact(session, pool.name)));
     await request("compaction", 2);
+    await app.idle(...sessions);
     return ["a1", "b1"];
   },
 };

@@ -171,10 +171,10 @@ onEachLine("a slot per request", (setup) => {
   });
 
   test("requests that pass the plugin's fetch by stay under the cap, nested ones too", async (t) => {
-    const { model, pool, project, opencode, request } = await setup(t, { cap: 1, per });
+    const { model, pool, project, request } = await setup(t, { cap: 1, per });
     model.script("a", { ...fanOut(jobs("g", 2)), linger: request("a").then(() => sleep(500)) });
     model.script("b", shell());
-    const app = await project({}, { otherPlugin: otherPlugin("unseen"), opencode: await opencode() });
+    const app = await project({}, { otherPlugin: otherPlugin("unseen") });
     await app.start("main", fanOut(["a", "b"]));
     await request("main", 2);
     assert.deepEqual(model.started().toSorted(), ["a", "b", "g1", "g2"]);
@@ -222,7 +222,9 @@ onEachLine("a slot per request", (setup) => {
       model.script(job, ...jobs("", 3).map(() => ({ ms: 200, ...shell("sleep 0.3") })));
       await app.prompt(await app.create({ title: undefined }), `job:${job}`);
     }
-    await Promise.all([request("title", 2), request("a", 4), request("b", 4)]);
+    await request("title", 2);
+    await app.start("c");
+    await Promise.all([request("a", 4), request("b", 4), request("c")]);
     await pool.reaches(0, 0);
     assert.equal(model.peak(everything), 1);
   });

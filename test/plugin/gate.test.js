@@ -191,7 +191,7 @@ test("an evicted holder that cannot be stopped makes no more requests", async (t
 });
 
 test("a title request that is never answered gives its slot back", async (t) => {
-  const { ask, started } = await setup(t, { options: { count: "all", idleSeconds: 0.1 } });
+  const { ask, started } = await setup(t, { options: { count: "all" }, times: { unseenTitleMs: 100 } });
   await ask("main", { side: "title" });
   await ask("main");
   assert.equal(started.length, 2);

@@ -8,7 +8,6 @@ export default {
       for (const { options } of Object.values(provider)) options.fetch = ownFetch;
     },
   }),
-  setup: async ({ session }) => {
-    if (session) globalThis.fetch = ownFetch;
-  },
+  // 2.x's own providers do so anyway.
+  setup: async () => {},
 };
