@@ -192,6 +192,7 @@ export class Gate {
       request.end();
       throw error;
     }
+    work.begun = true;
     const unseenMs = description.side === "title" ? this.#times.unseenTitleMs : this.#times.unseenSideMs;
     if (description.side) setTimeout(() => request.sent || request.end(), unseenMs).unref();
     return request;
@@ -220,10 +221,10 @@ export class Gate {
       if (!work.hasUsableTicket) this.#enqueue(work);
       await work.waitForSlot();
       work.check(request);
-      if (work.hasUsableTicket) return request.start(true);
+      if (work.hasUsableTicket) return request.start(work.ticket);
     }
     work.giveWay();
-    request.start(false);
+    request.start();
   }
 
   /** Queues a ticket. Once it has its place, the holders that wait for this work give way. @param {Work} work */

@@ -1,7 +1,7 @@
 // The adapter for opencode 1.19.
 import { sharedGate } from "./shared.js";
 import { toast } from "./toast.js";
-import { markHeaders } from "./traffic.js";
+import { markHeaders, slotHeader } from "./traffic.js";
 import { UnseenAnswers } from "./unseen1.js";
 
 /** @import { Gate } from "./gate.js" */
@@ -51,7 +51,9 @@ export async function server({ client, directory }, options) {
      */
     "chat.headers": async ({ sessionID, agent, model }, { headers }) => {
       const side = SIDE_AGENTS.find((name) => name === agent);
-      markHeaders(await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side }), headers);
+      const request = await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side });
+      markHeaders(request, headers);
+      Object.assign(headers, slotHeader(request));
     },
     /** @param {{tool: string, sessionID: string, callID: string}} input */
     "tool.execute.before": async ({ tool, sessionID, callID }) => {

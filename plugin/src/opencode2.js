@@ -7,7 +7,7 @@ import { environmentReader } from "./environment2.js";
 import { sharedGate } from "./shared.js";
 import { throttleOf } from "./throttle.js";
 import { NOTICES, toast } from "./toast.js";
-import { markHeaders, nextTry, requestFor, watchResponse } from "./traffic.js";
+import { markHeaders, nextTry, requestFor, setSlotHeader, watchResponse } from "./traffic.js";
 
 /** @import { Gate } from "./gate.js" */
 /** @import { Level } from "./toast.js" */
@@ -74,7 +74,7 @@ export async function setup(context) {
   // opencode's own providers keep the fetch that it started with, so only these two hooks see their requests.
   await context.session.hook("http.request", async (event) => {
     const request = requestFor(gate, event.request.headers);
-    if (request) await nextTry(gate, request);
+    if (request) setSlotHeader(await nextTry(gate, request), event.request.headers);
   });
   await context.session.hook("http.response", (event) => {
     const request = requestFor(gate, event.request.headers);

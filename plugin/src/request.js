@@ -1,6 +1,7 @@
 // One try at a model request, from the moment it reaches the gate until its answer has ended.
 
 /** @import { Throttle } from "./throttle.js" */
+/** @import { Ticket } from "./ticket.js" */
 
 /**
  * @typedef {object} Description
@@ -16,8 +17,8 @@ export class ModelRequest {
   state = "at the gate";
   /** When it entered its present state, on the wall clock, which opencode's events use too. */
   since = Date.now();
-  /** Whether it holds a slot while in flight. */
-  counted = false;
+  /** The ticket of the slot that it holds while in flight, if it is counted. @type {Ticket | undefined} */
+  ticket;
   /** Whether a person is waiting for it: it is the first after their prompt. */
   prompted = false;
   /** Whether the plugin has seen it go to the provider. */
@@ -52,11 +53,11 @@ export class ModelRequest {
     return this.#control.signal;
   }
 
-  /** @param {boolean} counted */
-  start(counted) {
+  /** @param {Ticket} [ticket] */
+  start(ticket) {
     this.state = "in flight";
     this.since = Date.now();
-    this.counted = counted;
+    this.ticket = ticket;
   }
 
   /** It is safe to repeat. @param {Throttle} [throttle] Set if the provider refused it for load. */

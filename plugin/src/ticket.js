@@ -20,7 +20,7 @@ import { randomUUID } from "node:crypto";
  * @property {boolean} [main] Whether a main session waits for it, and so must not wait for an outage to end.
  * @property {number} [sequence] Its order among this process's tickets, while it has no place.
  * @property {number} [place] Its order in capsvc.
- * @property {boolean} [begun] Whether its work has had a ticket before.
+ * @property {boolean} [begun] Whether its work has made a request before.
  *
  * @typedef {object} Loss Why a ticket finished without being released.
  * @property {Failure["kind"] | "evicted" | "cancelled"} kind
@@ -113,12 +113,12 @@ export class Ticket {
 }
 
 /**
- * Sorts tickets as capsvc will serve them.
+ * Sorts tickets as capsvc will serve them. Those that share a place stay in the order they came.
  * @param {Ticket} a
  * @param {Ticket} b
  */
 export function byQueueOrder(a, b) {
   const last = Number.MAX_SAFE_INTEGER;
   const byPriority = PRIORITIES.indexOf(a.priority) - PRIORITIES.indexOf(b.priority);
-  return byPriority || (a.place ?? last) - (b.place ?? last) || a.sequence - b.sequence;
+  return byPriority || (a.place ?? last) - (b.place ?? last) || (a.place ? 0 : a.sequence - b.sequence);
 }

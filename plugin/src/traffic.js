@@ -9,6 +9,8 @@ import { throttleOf } from "./throttle.js";
 
 /** Tells a side request from its session's own. `watchFetch` takes it off the requests that it sees. */
 const SIDE_HEADER = "x-capsvc-aside";
+/** Names the slot that a request holds, so that a `capsvc proxy` on its way does not count it again. */
+const SLOT_HEADER = "x-capsvc-within";
 
 /**
  * Marks a request's headers so that `requestFor` knows it.
@@ -17,6 +19,19 @@ const SIDE_HEADER = "x-capsvc-aside";
  */
 export function markHeaders(request, headers) {
   if (request.description.side) headers[SIDE_HEADER] = request.key;
+}
+
+/** The header that names a request's slot at capsvc, if it has one. Each try has its own. @param {ModelRequest} request */
+export function slotHeader({ ticket }) {
+  return ticket?.settings.url ? { [SLOT_HEADER]: String(new URLSearchParams({ [ticket.pool.name]: ticket.id })) } : {};
+}
+
+/**
+ * @param {ModelRequest} request
+ * @param {Headers} headers
+ */
+export function setSlotHeader(request, headers) {
+  for (const [name, value] of Object.entries(slotHeader(request))) headers.set(name, value);
 }
 
 /**
@@ -36,7 +51,7 @@ export function requestFor(gate, headers) {
  */
 export function watchResponse(request, response, signal) {
   request.sent = true;
-  if (!request.counted || !response.ok || !response.body) {
+  if (!request.ticket || !response.ok || !response.body) {
     request.end(throttleOf(response));
     return response;
   }
@@ -51,8 +66,8 @@ export function watchFetch(gate) {
       const headers = readHeaders(init?.headers ?? input?.headers);
       const request = requestFor(gate, headers);
       if (!request) return Reflect.apply(fetch, self, [input, init]);
-      const unmarked = headers.has(SIDE_HEADER) && (headers.delete(SIDE_HEADER), { headers });
-      return fetchInSlot(gate, request, init?.signal ?? input?.signal, (signal) => fetch(input, { ...init, ...unmarked, signal }));
+      headers.delete(SIDE_HEADER);
+      return fetchInSlot(gate, request, headers, init?.signal ?? input?.signal, (changes) => fetch(input, { ...init, ...changes }));
     },
   });
 }
@@ -76,16 +91,19 @@ export async function nextTry(gate, request, signal) {
 /**
  * @param {Gate} gate
  * @param {ModelRequest} request
+ * @param {Headers} headers
  * @param {AbortSignal | null | undefined} signal
- * @param {(signal: AbortSignal) => Promise<Response>} fetch
+ * @param {(changes: RequestInit) => Promise<Response>} fetch
  */
-async function fetchInSlot(gate, request, signal, fetch) {
+async function fetchInSlot(gate, request, headers, signal, fetch) {
   // Another fetch may take the try between its admission and this line.
   do request = await nextTry(gate, request, signal);
   while (request.sent);
   request.sent = request.watched = true;
+  setSlotHeader(request, headers);
   try {
-    return watchResponse(request, await fetch(AbortSignal.any(signal ? [signal, request.signal] : [request.signal])), signal);
+    const response = await fetch({ headers, signal: AbortSignal.any(signal ? [signal, request.signal] : [request.signal]) });
+    return watchResponse(request, response, signal);
   } catch (error) {
     if (signal?.aborted) request.hungUp();
     else request.end();

@@ -22,6 +22,8 @@ export class Work {
   askedAt = 0;
   /** Its latest ticket. A finished one still gives the next its place. @type {Ticket | undefined} */
   ticket;
+  /** Whether any request of its has been let through. */
+  begun = false;
   /** How many descendants have taken a place behind its own. */
   followers = 0;
   ended = false;
@@ -129,7 +131,7 @@ export class Work {
    */
   enqueue(pool, order) {
     const old = this.ticket;
-    const ticket = (this.ticket = this.#keeper.enqueue({ ...this.#fields(pool), ...order, begun: Boolean(old) }));
+    const ticket = (this.ticket = this.#keeper.enqueue({ ...this.#fields(pool), ...order, begun: this.begun }));
     // Nobody waits for a title.
     if (this.description.side !== "title") this.project.notices.watch(ticket, this);
     if (old) void ticket.until(() => ticket.queued).then(() => this.#keeper.release(old));

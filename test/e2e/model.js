@@ -78,6 +78,7 @@ export async function startModel() {
       provider: incoming.url.split("/")[1],
       session: incoming.headers["x-opencode-session-id"],
       child: "x-opencode-parent-session-id" in incoming.headers,
+      slot: incoming.headers["x-capsvc-within"],
       text: JSON.stringify(body.messages),
       at: performance.now(),
     };

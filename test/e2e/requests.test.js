@@ -202,15 +202,16 @@ onEachLine("a slot per request", (setup) => {
       assert.ok(reports.every(({ answer }) => answer.state));
     });
 
-    test(`in a ${per} pool, a 429 that another plugin repeats in its own fetch takes a slot again`, async (t) => {
+    test(`in a ${per} pool, a 429 that another plugin repeats in its own fetch takes a slot again, and names it`, async (t) => {
       const { model, pool, project, request } = await setup(t, { cap: 1, per });
       model.script("a", { status: 429 }, { ...fanOut(["g"]), linger: request("a", 2).then(() => sleep(700)) });
       model.script("b", { ms: 500 });
       await (await project({}, { otherPlugin: otherPlugin("retrying") })).start("main", fanOut(["a", "b"]));
       await request("main", 2);
       assert.deepEqual(order(model), ["main", "a", "b", "a", "g", "a", "main"]);
+      const { recent } = await pool.reaches(0, 0);
+      assert.deepEqual(new Set(model.requests.map(({ slot }) => slot).filter(Boolean)), new Set(recent.map(({ id }) => `${pool.name}=${id}`)));
       assert.equal(model.peak(), 1);
-      await pool.reaches(0, 0);
     });
   }
 

@@ -43,6 +43,20 @@ test("a subagent that has begun goes ahead of those that have not, also in a lon
   assert.deepEqual(started, ["main/1", "main/2", "main/1"]);
 });
 
+test("the last few of a fan-out begin before the rest have finished, but only the last few", async (t) => {
+  for (const [size, next] of [[7, "main/6"], [8, "main/1"]]) {
+    const { pool, ask, started } = await setup(t, { per });
+    const asked = children(size).map((session) => ask(session));
+    await pool.reaches(1, size - 1);
+    for (const request of asked.slice(0, 4)) (await request).end();
+    const fifth = await asked[4];
+    ask("main/1");
+    await pool.reaches(1, size - 4);
+    fifth.end();
+    assert.equal(await until(() => started[5]), next);
+  }
+});
+
 test("nested subagents go in order, ahead of their parent's later siblings", async (t) => {
   const { pool, ask, started } = await setup(t, { per });
   (await ask("main/a")).end();
@@ -115,7 +129,7 @@ test("a switch to request frees idle holders, and the switch back lets a waiting
   const main = ask("other");
   await pool.reaches(1, 1);
   await pool.set({ per: "subagent" });
-  assert.equal((await main).counted, false);
+  assert.equal((await main).ticket, undefined);
   running.end();
   await ask("main/b");
   assert.equal((await pool.reaches(1, 0)).recent.length, 2);
@@ -127,7 +141,7 @@ test("the kind of a pool is also learnt from an answer", async (t) => {
   await pool.set({ per });
   (await ask("main/a")).end();
   await pool.reaches(0, 0);
-  assert.ok((await ask("other")).counted);
+  assert.ok((await ask("other")).ticket);
 });
 
 test("an eviction that crosses the release still stops the subagent", async (t) => {

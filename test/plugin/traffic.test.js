@@ -99,7 +99,8 @@ for (const per of ["subagent", "request"]) {
       assert.deepEqual([received.length, proxy.of("acquire")[1].body.place], [1, answer.place]);
       await free();
       assert.equal((await retry).status, 200);
-      await pool.reaches(1, 0);
+      const { holders } = await pool.reaches(1, 0);
+      assert.deepEqual(received.map(({ headers }) => headers["x-capsvc-within"]), [first, holders[0]].map(({ id }) => `${pool.name}=${id}`));
     });
   }
 }
