@@ -96,12 +96,12 @@ func UntilListening(t testing.TB, addr string) {
 	})
 }
 
-// givenPorts holds what FreePort has returned, since a stopped server may start on its port again.
+// givenPorts holds every port that Listen has tried, since a stopped server may start on its port again.
 var givenPorts sync.Map
 
-// FreePort returns a loopback port that nothing listens on. It lies below the range from
-// which systems number outgoing connections, so that a server can restart on it.
-func FreePort(t testing.TB) int {
+// Listen listens on a loopback port that this process has not used before. It lies below the
+// range from which systems number outgoing connections, so that a server can restart on it.
+func Listen(t testing.TB) net.Listener {
 	t.Helper()
 	var err error
 	for range 100 {
@@ -111,12 +111,19 @@ func FreePort(t testing.TB) int {
 		}
 		var l net.Listener
 		if l, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
-			_ = l.Close()
-			return port
+			return l
 		}
 	}
 	t.Fatalf("found no free port: %v", err)
-	return 0
+	return nil
+}
+
+// FreePort returns such a port as Listen takes, for another process to listen on.
+func FreePort(t testing.TB) int {
+	t.Helper()
+	l := Listen(t)
+	defer l.Close()
+	return l.Addr().(*net.TCPAddr).Port
 }
 
 // Until polls a condition, and fails the test if it is still false after 30 seconds.

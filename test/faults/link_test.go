@@ -11,8 +11,8 @@ import (
 )
 
 // The holders are `capsvc run`. A retry and a sweep race, so there are ten, each in a pool of its own.
+// The shorter drop leaves 400 ms of the grace to spare, so this runs alone.
 func TestAHolderKeepsItsSlotWhileItsLinkDrops(t *testing.T) {
-	t.Parallel()
 	for name, c := range map[string]struct {
 		deployment  func(*testing.T) *deployment
 		down, grace time.Duration
@@ -23,7 +23,7 @@ func TestAHolderKeepsItsSlotWhileItsLinkDrops(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d := c.deployment(t)
-			r := d.addReplica(nil, "--redis", startRedis(t).URL(), "--cap", "1")
+			r := d.addReplica(nil, "--redis", startRedis(t).URL(), "--cap", "1", "--recovery", "0s")
 			link := startProxy(t, r.addr)
 			link.delay(150 * time.Millisecond)
 			var pools []string

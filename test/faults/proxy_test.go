@@ -6,6 +6,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"capsvc/internal/redistest"
 )
 
 // A fault is what a proxy does to the traffic that passes through it.
@@ -42,8 +44,7 @@ type connection struct {
 
 func startProxy(t *testing.T, targets ...string) *proxy {
 	// A port of the system's choice might be one that an ended test's client still sends its release to.
-	listener, err := net.Listen("tcp", freeAddr(t))
-	must(t, err)
+	listener := redistest.Listen(t)
 	p := &proxy{addr: listener.Addr().String(), targets: targets, connections: map[*connection]bool{}}
 	t.Cleanup(func() {
 		listener.Close()
