@@ -1,4 +1,4 @@
-.PHONY: build test test-quick quick-units quick-binary quick-plugin lint bench bench-team bench-scale bench-plugin release
+.PHONY: build test test-quick quick-binary quick-plugin lint bench bench-team bench-scale bench-plugin release
 
 build:
 	go build -o bin/capsvc ./cmd/capsvc
@@ -6,13 +6,12 @@ build:
 test: build test/node_modules
 	scripts/with-redis.sh scripts/test.sh
 
-# The rules, the API, the Go client and the plugin, with only Go, Node and Redis. They mostly wait,
-# so they run side by side. It leaves out test/cli, faults, e2e, dashboard, deploy and bench.
+# The rules, the API, the Go client and the plugin, with only Go, Node and Redis. It leaves out the
+# long random tests, and test/cli, faults, e2e, dashboard, deploy and bench. The unit tests go alone:
+# they fill every core, which would lapse the others' short leases. Those mostly wait, side by side.
 test-quick: build
-	scripts/with-redis.sh $(MAKE) -j3 quick-units quick-binary quick-plugin
-
-quick-units:
-	go test -short ./...
+	scripts/with-redis.sh go test -short -skip '^TestRandom' ./...
+	scripts/with-redis.sh $(MAKE) -j2 quick-binary quick-plugin
 
 quick-binary:
 	cd test && go test -short -count=1 ./api ./service
