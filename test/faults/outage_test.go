@@ -3,6 +3,7 @@ package faults
 import (
 	"bytes"
 	"net/http"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -114,4 +115,17 @@ func TestReplicasStartBeforeRedisDoes(t *testing.T) {
 	d.refusesPromptly()
 	redis.Restart()
 	d.fullPool("p").servesEveryoneInOrder()
+}
+
+// Behind a TCP load balancer, only a new connection takes a client of any kind to another replica.
+func TestAReplicaThatCannotReachRedisClosesItsCallersConnections(t *testing.T) {
+	t.Parallel()
+	d := newDeployment(t)
+	r := d.addReplica(nil, "--redis", "redis://"+freeAddr(t))
+	response, err := d.http.Post(r.URL+"/v1/renew", "application/json", strings.NewReader(`{"pool":"p","id":"x"}`))
+	must(t, err)
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusServiceUnavailable || !response.Close {
+		t.Errorf("a renew got %s with %v", response.Status, response.Header)
+	}
 }
