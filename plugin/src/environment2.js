@@ -18,13 +18,15 @@ import { randomUUID } from "node:crypto";
 export function environmentReader(context) {
   /** By the id in the command. @type {Map<string, Environment | undefined>} */
   const found = new Map();
-  const hooked = context.shell.hook("create.before", ({ command, env }) => {
+  // Nothing here may throw into setup, or opencode would drop the plugin and run uncapped.
+  const hooked = context.shell?.hook("create.before", ({ command, env }) => {
     const id = [...found.keys()].find((id) => command.includes(id));
     if (!id) return;
     found.set(id, { CAPSVC_PRIORITY: env.CAPSVC_PRIORITY, CAPSVC_WITHIN: env.CAPSVC_WITHIN });
     throw new Error("capsvc only reads the environment");
   });
   return async (sessionID) => {
+    if (!hooked) return undefined;
     await hooked;
     const shell = (await context.tool.list()).find(({ name }) => name === "shell");
     const id = randomUUID();

@@ -6,36 +6,12 @@ import { Projects } from "./projects.js";
 import { ModelRequest } from "./request.js";
 import { Sessions } from "./sessions.js";
 import { SiblingOrder } from "./siblings.js";
+import { TIMES } from "./times.js";
 import { Work } from "./work.js";
 
 /** @import { Host, Project } from "./project.js" */
 /** @import { Description } from "./request.js" */
 /** @import { Throttle } from "./throttle.js" */
-
-/** Every delay that a test may shorten. */
-export const TIMES = {
-  /** A shorter wait is not worth a notice. */
-  momentMs: 1500,
-  remindMs: 30_000,
-  /** How often capsvc is asked for the kind of each pool. */
-  pollMs: 5000,
-  /** In an outage: when main sessions go on, the user gets a notice, "local" applies, and waiters fail. */
-  awayMs: 1200,
-  outageMs: 5000,
-  fallBackMs: 15_000,
-  giveUpMs: 300_000,
-  /** How long to wait for opencode: for a session's parent, or for a sibling asked for earlier. */
-  patienceMs: 5000,
-  /** Esc stops siblings one by one. A slot freed sooner would start one that is about to be stopped. */
-  stopMs: 250,
-  /** No event reports a side request that is never sent, or on 2.x never connects. It keeps its slot for so long. */
-  unseenTitleMs: 60_000,
-  unseenSideMs: 300_000,
-  /** How long a side request is remembered, in case it is sent again. */
-  sideRetryMs: 300_000,
-  /** How long an exit waits for capsvc to take the releases. */
-  exitMs: 2000,
-};
 
 export class Gate {
   /** Stopped work whose slots are held back for a moment. @type {Work[]} */
@@ -223,6 +199,7 @@ export class Gate {
       work.check(request);
       if (work.hasUsableTicket) return request.start(work.ticket);
     }
+    if (work.pool) work.project.mentionRefusal();
     work.giveWay();
     request.start();
   }

@@ -60,7 +60,11 @@ export class Notices {
 
   #look() {
     const { momentMs, outageMs, remindMs } = this.#delays;
-    if (!this.#waiters.size) this.#timer = void clearInterval(this.#timer);
+    if (!this.#waiters.size) {
+      clearInterval(this.#timer);
+      this.#timer = undefined;
+      return;
+    }
     const waiters = [...this.#waiters.keys()].sort(byQueueOrder);
     const cutOff = waiters.find((ticket) => ticket.cutOff && ticket.pool.outageMs >= outageMs);
     if (cutOff) return this.#sayOutage(cutOff);

@@ -10,6 +10,7 @@ import { NOTICES, toast } from "./toast.js";
 import { markHeaders, nextTry, requestFor, setSlotHeader, watchResponse } from "./traffic.js";
 
 /** @import { Gate } from "./gate.js" */
+/** @import { Project } from "./project.js" */
 /** @import { Level } from "./toast.js" */
 
 /**
@@ -25,7 +26,7 @@ import { markHeaders, nextTry, requestFor, setSlotHeader, watchResponse } from "
  * @property {{directory: string}} location
  * @property {{hook: Hook, get: Call, context: Call, interrupt: Call}} session
  * @property {{hook: Hook, list(): Promise<Tool[]>}} tool
- * @property {{hook: Hook}} shell
+ * @property {{hook: Hook}} [shell]
  * @property {{subscribe(): AsyncIterable<Event>}} event
  * @property {{register(definition: object, methods: object): Promise<Channel>}} rpc
  */
@@ -42,11 +43,13 @@ export async function setup(context) {
   const gate = sharedGate();
   const channel = context.rpc.register(NOTICES, {});
   channel.catch(() => {}); // The cap holds without toasts.
+  const readEnvironment = environmentReader(context);
+  /** @type {Project} */
   const project = gate.open({
     directory,
     options: context.options,
     lookUp: (sessionID) => context.session.get({ sessionID }),
-    environment: environmentReader(context),
+    environment: async (sessionID) => (project.settings.url ? readEnvironment(sessionID) : undefined),
     stop: (sessionID) => context.session.interrupt({ sessionID }),
     log,
     toast: async (level, message) => (await channel).events.emit("toast", toast(level, message)),

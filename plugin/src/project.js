@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import { Notices } from "./notices.js";
 import { readSettings } from "./options.js";
-import { greeting } from "./wording.js";
+import { greeting, uncounted } from "./wording.js";
 
 /** @import { NoticeDelays } from "./notices.js" */
 /** @import { Environment, Settings } from "./options.js" */
@@ -75,6 +75,12 @@ export class Project {
     if (!problem) return;
     this.notices.say("options", "error", problem);
     throw new Error(`capsvc: ${problem}`);
+  }
+
+  /** Says, once, that main sessions go uncounted because capsvc refuses this process. */
+  mentionRefusal() {
+    const { refusal, url } = this.service;
+    if (refusal) this.notices.say("refused", "error", uncounted(url, refusal), Infinity);
   }
 
   /**

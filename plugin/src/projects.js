@@ -2,9 +2,9 @@
 import { Project } from "./project.js";
 import { Service } from "./service.js";
 
-/** @import { TIMES } from "./gate.js" */
 /** @import { Settings } from "./options.js" */
 /** @import { Host } from "./project.js" */
+/** @import { TIMES } from "./times.js" */
 
 export class Projects {
   /** By directory. @type {Map<string, Project>} */

@@ -1,13 +1,17 @@
 // What this process knows of one capsvc: the kind of each pool, and whether it answers.
-import { send, TIMEOUT_MS } from "./call.js";
+import { isRefusal, send, TIMEOUT_MS } from "./call.js";
 import { Pool } from "./pool.js";
 import { setPatientInterval } from "./timers.js";
+
+/** @import { Failure } from "./call.js" */
 
 /** @typedef {"subagent" | "request"} Per What a slot is held for. */
 
 export class Service {
   /** When calls began to fail, in whichever pool. Unset while they are answered. @type {number | undefined} */
   failingSince;
+  /** Set while capsvc refuses to say the kind of its pools. @type {Failure | undefined} */
+  refusal;
   /** Resolves once capsvc has been asked for the first time, whether or not it answered. @type {Promise<void> | undefined} */
   firstPoll;
   /** @type {Map<string, Pool>} */
@@ -63,6 +67,7 @@ export class Service {
       this.#pollFailed = true;
       this.failingSince ??= began;
     }
+    this.refusal = failure && isRefusal(failure) ? failure : undefined;
     if (failure) return;
     // capsvc answers this from memory, even while Redis is away. So it ends only an outage that it saw too.
     if (this.#pollFailed) for (const pool of this.#pools.values()) pool.noteAnswer();

@@ -63,11 +63,15 @@ export function watchResponse(request, response, signal) {
 export function watchFetch(gate) {
   globalThis.fetch = new Proxy(globalThis.fetch, {
     apply(fetch, self, [input, init]) {
-      const headers = readHeaders(init?.headers ?? input?.headers);
+      const given = init?.headers ?? input?.headers;
+      const headers = readHeaders(given);
       const request = requestFor(gate, headers);
       if (!request) return Reflect.apply(fetch, self, [input, init]);
       headers.delete(SIDE_HEADER);
-      return fetchInSlot(gate, request, headers, init?.signal ?? input?.signal, (changes) => fetch(input, { ...init, ...changes }));
+      // Another plugin's wrapper may lie under this one, and expect headers in the form that opencode gives them.
+      const send = (/** @type {AbortSignal} */ signal) =>
+        fetch(input, { ...init, signal, headers: given instanceof Headers ? headers : Object.fromEntries(headers) });
+      return fetchInSlot(gate, request, headers, init?.signal ?? input?.signal, send);
     },
   });
 }
@@ -93,16 +97,16 @@ export async function nextTry(gate, request, signal) {
  * @param {ModelRequest} request
  * @param {Headers} headers
  * @param {AbortSignal | null | undefined} signal
- * @param {(changes: RequestInit) => Promise<Response>} fetch
+ * @param {(signal: AbortSignal) => Promise<Response>} send
  */
-async function fetchInSlot(gate, request, headers, signal, fetch) {
+async function fetchInSlot(gate, request, headers, signal, send) {
   // Another fetch may take the try between its admission and this line.
   do request = await nextTry(gate, request, signal);
   while (request.sent);
   request.sent = request.watched = true;
   setSlotHeader(request, headers);
   try {
-    const response = await fetch({ headers, signal: AbortSignal.any(signal ? [signal, request.signal] : [request.signal]) });
+    const response = await send(AbortSignal.any(signal ? [signal, request.signal] : [request.signal]));
     return watchResponse(request, response, signal);
   } catch (error) {
     if (signal?.aborted) request.hungUp();

@@ -51,6 +51,14 @@ export function lostInDetail({ settings, pool, label }, loss) {
   return `${lost(loss)} (${loss.detail ? `${settings.url}: ${loss.detail}` : `${label}, pool ${pool.name}`})`;
 }
 
+/**
+ * @param {string} url
+ * @param {Loss} refusal
+ */
+export function uncounted(url, refusal) {
+  return `main sessions are not counted: ${lost(refusal)} (${url}: ${refusal.detail})`;
+}
+
 /** @param {number} n */
 function ordinal(n) {
   const teen = Math.floor(n / 10) % 10 === 1;

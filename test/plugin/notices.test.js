@@ -40,6 +40,13 @@ test("a long wait is mentioned again", async (t) => {
   assert.match(await until(() => toasts[1]), /^waiting for/);
 });
 
+test("a main session whose token is refused goes on, and a notice says once that it is not counted", async (t) => {
+  const token = "the-right-token-0123456789";
+  const { ask, toasts } = await setup(t, { per: "request", flags: ["--token", token], token, options: { token: "another" } });
+  for (const session of ["main", "other"]) await ask(session);
+  assert.match(toasts.join("\n"), /^main sessions are not counted: the service refused the token[^\n]*$/);
+});
+
 test("an ignored max is logged at start and shown once", async (t) => {
   const { ask, toasts, logs } = await setup(t, { cap: 2, options: { max: "lots" } });
   assert.match(logs[1], /max .* is ignored/);

@@ -4,11 +4,11 @@ import { readFileSync } from "node:fs";
 import { json } from "node:stream/consumers";
 import { describe, mock, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { TIMES } from "../../plugin/src/gate.js";
 import { Keeper } from "../../plugin/src/keeper.js";
 import { readSettings } from "../../plugin/src/options.js";
 import { Service } from "../../plugin/src/service.js";
 import { throttleOf } from "../../plugin/src/throttle.js";
+import { TIMES } from "../../plugin/src/times.js";
 import { until } from "../support/servers.js";
 import { serve } from "./proxy.js";
 
