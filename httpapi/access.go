@@ -1,9 +1,7 @@
 package httpapi
 
 import (
-	"net"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -64,7 +62,7 @@ func (s *server) guardBrowsers(next echo.HandlerFunc) echo.HandlerFunc {
 	origins := http.NewCrossOriginProtection()
 	return func(c echo.Context) error {
 		r := c.Request()
-		if s.Tokens == nil && !isLoopback(r.Host) {
+		if s.Tokens == nil && !wire.IsLoopback(r.Host) {
 			return wire.Errorf(wire.Forbidden, "with no token, capsvc answers only as localhost or 127.0.0.1; start it with --token to use another name")
 		}
 		if r.Header.Get(echo.HeaderOrigin) != "" {
@@ -75,9 +73,4 @@ func (s *server) guardBrowsers(next echo.HandlerFunc) echo.HandlerFunc {
 		}
 		return next(c)
 	}
-}
-
-func isLoopback(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback()
 }

@@ -502,6 +502,13 @@ components:
             ticket at a time, and the others queue. An unknown id is ignored, and so is another user's under `--tokens-file`.
           type: string
           maxLength: 128
+        proxy:
+          description: |
+            Set by `capsvc proxy`, whose ticket is for one request. If it borrows within 5 s of its lender's grant, the two use
+            the rate once. Nothing is learned from that lender's release. A `team` ticket lends only to an admin's, and borrows
+            only while the pool is neither paused nor recovering, and fewer `team` tickets than the cap hold or borrow.
+          type: string
+          enum: [personal, team]
         place: { $ref: "#/components/schemas/Place" }
         wait_ms:
           description: How long the call may park. At most half the lease is waited.

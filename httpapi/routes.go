@@ -87,7 +87,7 @@ func (s *server) evict(c echo.Context, _ identity) error {
 }
 
 func (s *server) me(c echo.Context, who identity) error {
-	me := wire.Me{User: who.user, Admin: who.admin, Auth: "none", Version: s.Version, Plugin: PluginPath(), Per: s.Gate.Per()}
+	me := wire.Me{User: who.user, Admin: who.admin, Auth: wire.NoAuth, Version: s.Version, Plugin: PluginPath(), Per: s.Gate.Per()}
 	if s.Tokens != nil {
 		me.Auth = "token"
 	}

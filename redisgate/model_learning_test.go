@@ -69,8 +69,22 @@ func (m *model) noteGrant(t *modelTicket) {
 		l := m.learning(t.Model)
 		l.limit, l.probe, l.probeAt = l.limit+1, t.grant, m.now+2000
 	}
-	if m.intervalMS > 0 {
+}
+
+// paidFor says whether the grant of the ticket that t is within has used the rate for t.
+func (m *model) paidFor(t *modelTicket) bool {
+	return t.Proxy != "" && m.now-m.find(t.Within).paidAt <= 5000
+}
+
+func (m *model) useRate(t *modelTicket) {
+	paidAt := m.now
+	if t.lender != nil && m.paidFor(t) {
+		paidAt, t.lender.paidAt = t.lender.paidAt, 0
+	} else if m.intervalMS > 0 {
 		m.rateUsed = max(m.rateUsed+m.intervalMS, m.now-2)
+	}
+	if m.intervalMS > 0 {
+		t.paidAt = paidAt
 	}
 }
 

@@ -36,6 +36,8 @@ type modelTicket struct {
 	held, adopted bool
 	lender        *modelTicket // whose slot it uses, if it is held
 	grant         int          // which of the pool's grants it had
+	proxied       bool         // it has lent to a proxy's ticket
+	paidAt        int64        // when its grant used the rate, or 0
 	caller        string
 	lapses        int64
 }
@@ -125,7 +127,7 @@ func (m *model) obstacle(t *modelTicket) string {
 func (m *model) hold(t, lender *modelTicket) {
 	m.grants++
 	if t.held, t.lender, t.grant = true, lender, m.grants; lender != nil {
-		t.Model = cmp.Or(t.Model, lender.Model)
+		t.Model, lender.proxied = cmp.Or(t.Model, lender.Model), lender.proxied || t.Proxy != ""
 	} else if m.fair() {
 		m.served[t.User] = m.grants
 	}
@@ -140,6 +142,17 @@ func (m *model) freeLender(t *modelTicket) *modelTicket {
 		return lender
 	}
 	return nil
+}
+
+// barred says whether a --team proxy's ticket may not borrow now.
+func (m *model) barred(t *modelTicket) bool {
+	requests := 0
+	for _, other := range m.tickets {
+		if other.held && other.Proxy == wire.TeamProxy {
+			requests++
+		}
+	}
+	return t.Proxy == wire.TeamProxy && (m.paused || m.pauseLeft > 0 || requests >= m.cap)
 }
 
 // sortByRank puts first the ticket of the user who goes first under fair, class by class.
@@ -157,7 +170,7 @@ func (m *model) next() (t, lender *modelTicket) {
 	for _, t := range m.queue() {
 		lender, first, obstacle := m.freeLender(t), !asked[t.Within], m.modelObstacle(t)
 		asked[t.Within] = true
-		if lender != nil && first && m.rateAllows() && (obstacle == "" || obstacle != wire.CoolingDown && t.Model == lender.Model) {
+		if lender != nil && first && !m.barred(t) && (m.paidFor(t) || m.rateAllows()) && (obstacle == "" || obstacle != wire.CoolingDown && t.Model == lender.Model) {
 			return t, lender
 		}
 	}
@@ -175,6 +188,7 @@ func (m *model) grant() {
 	for t, lender := m.next(); t != nil; t, lender = m.next() {
 		m.hold(t, lender)
 		m.noteGrant(t)
+		m.useRate(t)
 	}
 }
 
@@ -245,6 +259,9 @@ func (m *model) register(ticket wire.Ticket, caller string, adopt bool) {
 func (m *model) remove(t *modelTicket) {
 	if borrower := m.borrowerOf(t); borrower != nil {
 		borrower.lender, borrower.adopted = t.lender, t.adopted
+		if t.lender != nil && borrower.Proxy != "" {
+			t.lender.proxied = true
+		}
 	}
 	m.tickets = slices.DeleteFunc(m.tickets, func(other *modelTicket) bool { return other == t })
 }
@@ -259,6 +276,8 @@ func (m *model) finish(t *modelTicket, reason string) {
 
 func (m *model) release(r wire.Release) {
 	switch t := m.find(r.ID); {
+	case t != nil && t.proxied:
+		m.finish(t, wire.Released)
 	case t != nil && t.held:
 		m.noteOutcome(t.Model, t, r.Throttled, r.RetryAfterMS)
 		m.finish(t, wire.Released)

@@ -35,7 +35,7 @@ func (pl *poll) appendArgs(args []any) []any {
 	if t.Place != 0 {
 		place = fmt.Sprintf("%016d", t.Place)
 	}
-	return append(args, 11, t.ID, pl.caller, pl.owner, mode, place, t.UserCap, t.User, t.Model, t.Label, t.Priority, t.Within)
+	return append(args, 12, t.ID, pl.caller, pl.owner, mode, place, t.UserCap, t.User, t.Model, t.Label, t.Priority, t.Within, t.Proxy)
 }
 
 // answerPoll ends a poll with the script's answer, or leaves it parked.

@@ -156,6 +156,7 @@ func (g *generator) call() *call {
 		op := pick(g, "acquire", "acquire", "acquire", "acquire", "acquire", "acquire", "acquire", "renew")
 		t := wire.Ticket{ID: id, User: g.user(), Model: g.modelName(), UserCap: pick(g, 0, 0, 1, 2, 3), Place: pick(g, 0, 0, pick(g, g.places...))}
 		t.Priority = pick(g, "", "", wire.High, wire.Low)
+		t.Proxy = pick(g, "", wire.PersonalProxy, wire.TeamProxy)
 		if g.IntN(5) == 0 {
 			t.Within = "unknown"
 			if holder := m.first(func(t *modelTicket) bool { return t.held && g.IntN(2) == 0 }); holder != nil {

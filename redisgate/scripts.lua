@@ -45,6 +45,7 @@
 --     held, waiting       counts of tickets
 --     models              model -> {held, waiting}, for the models that have tickets
 --     offers              id -> true, for holders that may have a waiter to lend their slot to
+--     team_requests       how many tickets of --team proxies hold or borrow a slot, if any do
 --     learned             model -> what learning.lua describes
 --     rate_used           the microsecond from which the rate counts to the next grant
 --     stamp               the latest stamp
@@ -72,6 +73,9 @@
 --   and then, each as name=value and only if it is set (so a new one needs no migration):
 --     priority  high or low
 --     within    the id of the ticket whose slot it may borrow
+--     proxy     personal or team: a proxy took it for one request, which may be its lender's too
+--     proxied   it has lent to a proxy's ticket, whose release says how the request ended
+--     paid_at   when its grant used the rate, until a proxy's ticket takes that over
 --     lender, borrower   the ids of the tickets that it borrows from, and lends to
 --     own_model a borrower's model is not its lender's, and so counts for itself
 --     overflow  the pool had its limit of models, so this ticket counts under OTHER_MODELS
@@ -109,6 +113,7 @@ local FORMAT = 2
 local KEEP = {
   markers = 25000, markers_ms = 600000, served = 10000, recent = 20, models = 100,
   idle_ms = 3600000, retired_s = 2592000, flags_ms = 10000, early_ms = 60000, early = 20, silence_ms = 750,
+  paid_ms = 5000,
 }
 -- Names that no model and no user can have.
 local OTHER_MODELS, BORROWERS = '\1', '\2'
@@ -337,7 +342,7 @@ end
 
 ---------------------------------------------------------------------------- tickets
 
-local OPTIONAL_FIELDS = { 'priority', 'within', 'lender', 'borrower', 'own_model', 'overflow' }
+local OPTIONAL_FIELDS = { 'priority', 'within', 'proxy', 'proxied', 'paid_at', 'lender', 'borrower', 'own_model', 'overflow' }
 
 local tickets = {}
 
@@ -354,6 +359,10 @@ local function count(t, step)
     local model = pool.models[name] or { held = 0, waiting = 0 }
     model[field] = model[field] + step
     pool.models[name] = model.held + model.waiting > 0 and model or nil
+  end
+  if t.proxy == 'team' and field == 'held' then
+    local requests = (pool.team_requests or 0) + step
+    pool.team_requests = requests > 0 and requests or nil
   end
   if t.state == 'borrowing' then return nil end
   local user = load_user(t.user)
@@ -459,6 +468,7 @@ local function move(t, state, lender)
   if lender then
     if t.model == '' then t.model = lender.model end
     t.lender, t.own_model, lender.borrower = lender.id, t.model ~= lender.model and '1' or nil, t.id
+    if t.proxy then lender.proxied = '1' end
     save(lender)
   end
   index(t)
@@ -539,7 +549,7 @@ local function live_keys() return call('EXISTS', K.tickets, K.leases, K.holders,
 local function start_rebuild()
   call('UNLINK', K.holders, K.queue, K.subqueues, K.ready, K.rotation, K.users)
   pool.build, pool.rebuild_cursor, pool.order, pool.user_cap = stamp(), '0', settings.order, settings.user_cap
-  pool.held, pool.waiting, pool.models, pool.next_lapse_at = 0, 0, {}, 0
+  pool.held, pool.waiting, pool.models, pool.team_requests, pool.next_lapse_at = 0, 0, {}, nil, 0
   tickets, users, unsettled, changed = {}, {}, {}, true
 end
 
@@ -652,10 +662,13 @@ local function free_lender(id)
   return lender and lender.state ~= 'waiting' and not (lender.borrower and load(lender.borrower)) and lender or nil
 end
 
-local function grant_to(t, lender)
+-- `paid_at` is set if the lender's grant has used the rate for the same request.
+local function grant_to(t, lender, paid_at)
+  if paid_at then lender.paid_at = nil end
+  if settings.interval_us then t.paid_at = paid_at or now_text end
   admit(t, 'granted', lender)
   if pool.learned then note_grant(t) end
-  if settings.interval_us then
+  if settings.interval_us and not paid_at then
     -- A grant that is up to 2 ms late does not put off the next, or a fast rate would never be reached.
     local on_time = tonumber(pool.rate_used or 0) + settings.interval_us
     pool.rate_used = string.format('%d', on_time <= now_us and math.max(on_time, now_us - 2000) or now_us)
@@ -664,6 +677,12 @@ end
 
 -- A holder lends its slot to one of the tickets within it at a time. The slot is taken
 -- already, so what can stand in the way is the rate, a cool-down, or another model's limit.
+--
+-- A proxy's ticket is for the request that its lender has just been granted for, so the two use
+-- the rate once. That is only for a moment, or grants could be saved up for a burst.
+--
+-- A --team proxy's caller may have made its lender up, since a renew adopts any id. So such a
+-- loan also needs a pool that grants, and fewer requests in those proxies than the cap.
 local function lend()
   local offers, firsts = pool.offers, {}
   pool.offers = nil
@@ -675,7 +694,14 @@ local function lend()
   for _, key in ipairs(firsts) do
     local t = load((read_sort_key(key)))
     local lender, obstacle = load(t.within), pool.rebuild_cursor or model_obstacle(counted_model(t))
-    if rate_wait() or obstacle == 'cooling_down' or obstacle and t.model ~= lender.model then offer(lender.id) else grant_to(t, lender) end
+    local paid_at = t.proxy and lender.paid_at and math.abs(now - tonumber(lender.paid_at)) <= KEEP.paid_ms and lender.paid_at
+    local barred = t.proxy == 'team'
+      and (settings.paused or pool.pause or pool.rebuild_cursor or (pool.team_requests or 0) >= settings.cap)
+    if barred or not paid_at and rate_wait() or obstacle == 'cooling_down' or obstacle and t.model ~= lender.model then
+      offer(lender.id)
+    else
+      grant_to(t, lender, paid_at)
+    end
   end
 end
 
@@ -757,7 +783,7 @@ local calls = {}
 --   park     The client has just called, and will be kept waiting, so no position is worked out.
 --   recheck  A call that has been parked for a while looks again. Its client may have gone
 --            silent since, so this restarts no lease, unless it has to undo a cut.
-local function register(adopt, id, caller, owner, mode, place, user_cap, user, model, label, priority, within)
+local function register(adopt, id, caller, owner, mode, place, user_cap, user, model, label, priority, within, proxy)
   local t = load(id)
   if t then
     if owner ~= '' and owner ~= t.user then return 'refused\towner' end
@@ -780,7 +806,9 @@ local function register(adopt, id, caller, owner, mode, place, user_cap, user, m
     t = { id = id, state = 'waiting', place = place ~= '' and place or arrived, arrived = arrived, granted = '',
       user_cap = user_cap, caller = caller, user = user, model = model, label = label }
     if priority ~= '' then t.priority = priority end
-    if within ~= '' and not (outer and outer.user ~= owner) then t.within = within end
+    if proxy ~= '' then t.proxy = proxy end
+    -- A --team proxy's ticket has its caller's name, but its slot is in use, and not theirs to lend.
+    if within ~= '' and not (outer and (outer.user ~= owner or outer.proxy == 'team')) then t.within = within end
     tickets[id], changed = t, true
     index(t)
     save(t)
@@ -804,10 +832,11 @@ function calls.release(id, owner, model, retry_ms)
   local reason = not t and marker(id)
   if reason then return 'finished\t' .. reason end
   local holder = t and t.state ~= 'waiting' and t or nil
-  if retry_ms ~= '' then
+  local counts = not (t and t.proxied)
+  if counts and retry_ms ~= '' then
     emit('throttled', id, '0')
     note_outcome(t and counted_model(t) or model, holder, tonumber(retry_ms))
-  elseif holder and pool.learned then
+  elseif counts and holder and pool.learned then
     note_outcome(counted_model(t), holder)
   end
   reason = holder and 'released' or 'cancelled'

@@ -101,6 +101,9 @@ func (c *Config) cleanTicket(t wire.Ticket) (wire.Ticket, error) {
 		t.Priority = "" // as it is stored and listed
 	}
 	t.Within = v.text("within", t.Within, maxName)
+	if t.Proxy != "" {
+		t.Proxy = v.oneOf("proxy", t.Proxy, wire.PersonalProxy, wire.TeamProxy)
+	}
 	v.check(t.Place >= 0 && t.Place <= maxPlace, "place must be copied from an earlier answer, or left out")
 	v.check(t.WaitMS >= 0, "wait_ms must not be negative")
 	t.WaitMS = min(t.WaitMS, c.Lease.Milliseconds()/2)

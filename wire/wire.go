@@ -18,6 +18,9 @@ type Ticket struct {
 	// Within names a holder in the same pool whose work this is part of. That holder
 	// lends its slot to one such ticket at a time.
 	Within string `json:"within,omitempty"`
+	// Proxy is PersonalProxy or TeamProxy on a ticket that a proxy takes for one request.
+	// If it borrows, it and its lender use the rate once, and only its own release is learned from.
+	Proxy string `json:"proxy,omitempty"`
 	// Place comes from an earlier Status, and puts the ticket where that one stood.
 	Place int64 `json:"place,omitempty"`
 	// WaitMS is how long the call may park. At most half the lease is waited.
@@ -39,6 +42,12 @@ const (
 	High   = "high"
 	Normal = "normal"
 	Low    = "low"
+)
+
+// The kinds of proxy. A team's does not trust its callers.
+const (
+	PersonalProxy = "personal"
+	TeamProxy     = "team"
 )
 
 // The states of a ticket. The last two are markers of a finished one.
@@ -108,6 +117,9 @@ type Me struct {
 	Plugin string `json:"plugin"`
 	Per    Per    `json:"per"`
 }
+
+// NoAuth is the Auth of a service that has no tokens.
+const NoAuth = "none"
 
 // Per says what a slot is held for: in the pools that it names, and in all others.
 type Per struct {

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"net"
+	"net/url"
 	"reflect"
 	"strconv"
 	"strings"
@@ -23,6 +25,12 @@ func Printable(s string) string {
 
 // FoldName spells the name of a pool or a model as capsvc keeps it.
 func FoldName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
+// IsLoopback says whether a Host header names this machine in a way that no web page can control.
+func IsLoopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	return strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback()
+}
 
 // FieldNames lists the fields of one of this package's structs, as JSON names them.
 func FieldNames(of reflect.Type) (names []string) {
