@@ -15,8 +15,13 @@ import (
 
 // A Client talks to one service. It is safe for concurrent use.
 type Client struct {
-	base  *url.URL
+	*service
 	token string
+}
+
+// A service is what a Client shares with those that WithToken makes from it.
+type service struct {
+	base *url.URL
 
 	connections atomic.Pointer[http.Client]
 	overlapping atomic.Int32 // the extra tries that renewUrgently has open
@@ -35,10 +40,14 @@ func New(address, token string) (*Client, error) {
 	if strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("CAPSVC_TOKEN (or --token) has a line break or control character inside it")
 	}
-	c := &Client{base: base, token: token}
+	c := &Client{service: &service{base: base}, token: token}
 	c.connections.Store(newConnections())
 	return c, nil
 }
+
+// WithToken returns a client that calls as somebody else, over the same connections.
+// Flush on either waits for the releases of both.
+func (c *Client) WithToken(token string) *Client { return &Client{service: c.service, token: token} }
 
 // URL is the service's address, with any password hidden.
 func (c *Client) URL() string { return c.base.Redacted() }
@@ -79,6 +88,16 @@ func (c *Client) ticketCall(ctx context.Context, path string, body any, answers 
 		return wire.Status{}, c.foreign("an answer with no ticket's state")
 	}
 	return status, nil
+}
+
+// Me says who the service takes this client for.
+func (c *Client) Me(ctx context.Context) (wire.Me, error) {
+	var me wire.Me
+	_, err := c.call(ctx, http.MethodGet, "/v1/me", nil, &me)
+	if err == nil && me.Auth == "" {
+		return wire.Me{}, c.foreign("an answer that names no caller")
+	}
+	return me, err
 }
 
 // Slots returns a snapshot of one pool, or of all if pool is empty, with at most

@@ -23,6 +23,13 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+// ErrToken matches the refusals that are for a missing or unknown token.
+var ErrToken = errors.New("the token was refused")
+
+type tokenRefusal struct{ refusal }
+
+func (r tokenRefusal) Unwrap() []error { return []error{r.refusal, ErrToken} }
+
 // ErrLimit means that the service has no room for another ticket or pool just now.
 var ErrLimit = errors.New("the service is at a limit")
 
@@ -53,9 +60,9 @@ func (c *Client) failure(response *http.Response) error {
 	case body.Code == wire.Limit:
 		return fmt.Errorf("%w: %s", ErrLimit, message)
 	case body.Code == wire.Unauthorized && c.token == "":
-		return refusal(c.URL() + " needs a token: set CAPSVC_TOKEN")
+		return tokenRefusal{refusal(c.URL() + " needs a token: set CAPSVC_TOKEN")}
 	case body.Code == wire.Unauthorized:
-		return refusal(c.URL() + " refused the token: check CAPSVC_TOKEN")
+		return tokenRefusal{refusal(c.URL() + " refused the token: check CAPSVC_TOKEN")}
 	case body.Code == wire.NotFound:
 		return refusal(c.URL() + " has no such route: check the path in CAPSVC_URL")
 	}

@@ -1,32 +1,33 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
 	"syscall"
 
-	"capsvc/client"
 	"capsvc/wire"
 )
 
-// supervise runs the command until it exits or its ticket ends, and returns the code to exit with.
-func (j Job) supervise(slot *client.Slot, signals <-chan os.Signal) int {
+// supervise runs the command with more variables until it exits or ctx ends, and returns the code
+// to exit with. ticket is the one that is held for it, or zero.
+func (j Job) supervise(ctx context.Context, ticket wire.Ticket, variables []string, signals <-chan os.Signal) int {
 	guard, err := startGuard(j.GuardArgs)
 	if err != nil {
 		return j.neverStarted(err)
 	}
 	defer guard.dismiss()
-	ticket := slot.Ticket()
-	tree := processTree{Mark: ticket.ID}
+	tree := processTree{Mark: cmp.Or(ticket.ID, rand.Text())}
 	updateGuard := func() {
 		guard.order(guardOrders{URL: j.URL, Token: j.Token, Ticket: ticket, KillAfter: j.KillAfter, Tree: tree})
 	}
 	updateGuard()
-	variables := []string{tree.markedEnvironment(), lend(ticket)}
-	if ticket.Priority == wire.Low { // The tickets that batch work takes inside are batch work too.
+	variables = append(variables, tree.markedEnvironment())
+	if j.Ticket.Priority == wire.Low { // The tickets that batch work takes inside are batch work too.
 		variables = append(variables, "CAPSVC_PRIORITY="+wire.Low)
 	}
 	cmd, err := start(j.Command, variables)
@@ -44,8 +45,8 @@ func (j Job) supervise(slot *client.Slot, signals <-chan os.Signal) int {
 			if group := relay(cmd, s); s == syscall.SIGTERM {
 				terminated, tree.TermedGroup = true, group
 			}
-		case <-slot.Context().Done():
-			j.notify("%v: stopping the command", context.Cause(slot.Context()))
+		case <-ctx.Done():
+			j.notify("%v: stopping the command", context.Cause(ctx))
 			tree.stop(j.KillAfter)
 			<-exited
 			return exitEvicted

@@ -62,11 +62,15 @@ func Guard() error {
 	var orders guardOrders
 	for pipe := json.NewDecoder(os.Stdin); pipe.Decode(&orders) == nil; {
 	}
+	if orders.Ticket.ID == "" {
+		orders.Tree.stop(orders.KillAfter)
+		return nil
+	}
 	c, err := client.New(orders.URL, orders.Token)
 	if err != nil {
 		return err
 	}
-	defer flush(c)
+	defer Flush(c)
 	defer c.Adopt(context.Background(), orders.Ticket, client.HoldOptions{}).Release()
 	orders.Tree.stop(orders.KillAfter)
 	return nil

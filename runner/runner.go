@@ -59,18 +59,17 @@ type Job struct {
 // Run waits for a slot, runs the command, releases, and returns the code to exit with.
 // It handles this process's signals, so a process runs one Job.
 func (j Job) Run(ctx context.Context) int {
-	code := j.run(ctx)
-	if code == exitSignal+int(syscall.SIGINT) {
-		dieOfInterrupt()
-	}
-	return code
+	return j.withSignals(func(signals <-chan os.Signal) int { return j.runInSlot(ctx, signals) })
 }
 
-func (j Job) run(ctx context.Context) int {
-	// A mistyped command should not have to queue before it fails.
-	if _, err := exec.LookPath(j.Command[0]); err != nil {
-		return j.cannotRun(err)
-	}
+// RunWithoutSlot is Run for a command whose requests take their own slots. The command gets
+// these variables too. Of the Ticket, only Priority matters.
+func (j Job) RunWithoutSlot(ctx context.Context, variables []string) int {
+	return j.withSignals(func(signals <-chan os.Signal) int { return j.supervise(ctx, wire.Ticket{}, variables, signals) })
+}
+
+// withSignals calls run with the signals that it must pass on.
+func (j Job) withSignals(run func(<-chan os.Signal) int) int {
 	signals := make(chan os.Signal, 8)
 	for _, s := range relayed {
 		// What nohup or a shell's & ignores must stay ignored in the command.
@@ -78,13 +77,25 @@ func (j Job) run(ctx context.Context) int {
 			signal.Notify(signals, s)
 		}
 	}
-	defer signal.Stop(signals)
+	code := run(signals)
+	signal.Stop(signals)
+	Flush(j.Client)
+	if code == exitSignal+int(syscall.SIGINT) {
+		dieOfInterrupt()
+	}
+	return code
+}
 
-	defer flush(j.Client)
+func (j Job) runInSlot(ctx context.Context, signals <-chan os.Signal) int {
+	// A mistyped command should not have to queue before it fails.
+	if _, err := exec.LookPath(j.Command[0]); err != nil {
+		return j.cannotRun(err)
+	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	stopWatching := j.watchWait(signals, giveUp)
-	j.Ticket.Within = lender(j.Ticket.Pool)
+	within := client.InheritedWithin()
+	j.Ticket.Within = within.Lender(j.Ticket.Pool)
 	slot, err := j.Client.Hold(ctx, j.Ticket, client.HoldOptions{
 		MaxOutage: maxOutage, PositionEvery: positionEvery, Observe: (&narrator{job: j}).observe,
 	})
@@ -96,7 +107,8 @@ func (j Job) run(ctx context.Context) int {
 	if err := context.Cause(slot.Context()); err != nil { // A signal came with the grant.
 		return j.neverStarted(err)
 	}
-	return j.supervise(slot, signals)
+	lend := client.WithinVariable + "=" + string(within.With(slot.Ticket()))
+	return j.supervise(slot.Context(), slot.Ticket(), []string{lend}, signals)
 }
 
 // signalled is the error of a wait that a signal cut short.
@@ -127,8 +139,8 @@ func (j Job) watchWait(signals <-chan os.Signal, giveUp context.CancelCauseFunc)
 	return func() { close(over); watcher.Wait() }
 }
 
-// flush lets the release reach the service before the process exits.
-func flush(c *client.Client) {
+// Flush lets releases reach the service before the process exits.
+func Flush(c *client.Client) {
 	ctx, cancel := context.WithTimeout(context.Background(), releaseLimit)
 	defer cancel()
 	c.Flush(ctx)
