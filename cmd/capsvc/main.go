@@ -28,6 +28,7 @@ var commands = map[string]command{
 	"pause":  {"stop a pool from granting", pauseCommand},
 	"resume": {"let a pool grant again", resumeCommand},
 	"evict":  {"end a ticket, or all of one user's", evictCommand},
+	"proxy":  {"put any agent's model requests under the cap", proxyCommand},
 	"run":    {"hold a slot while a command runs", runCommand},
 }
 

@@ -1,0 +1,30 @@
+package proxy
+
+import (
+	"errors"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+// ParseUpstream reads the base URL that an agent would use without the proxy.
+func ParseUpstream(text string) (*url.URL, error) {
+	upstream, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
+	if err != nil || upstream.Host == "" || upstream.Scheme != "http" && upstream.Scheme != "https" || upstream.User != nil {
+		// The address is not quoted, since it may hold a key.
+		return nil, errors.New("--upstream must look like https://api.anthropic.com or http://HOST:PORT/v1, with no password")
+	}
+	return upstream, nil
+}
+
+var endsInVersion = regexp.MustCompile(`/v\d\w*$`)
+
+// address puts a request's path after the upstream's. Some agents add /v1 to a base URL and
+// some expect it there, so a version that both paths have is sent once.
+func address(r *httputil.ProxyRequest, upstream *url.URL) {
+	if out := r.Out.URL; endsInVersion.MatchString(upstream.Path) && strings.HasPrefix(out.Path, "/v1/") {
+		out.Path, out.RawPath = strings.TrimPrefix(out.Path, "/v1"), strings.TrimPrefix(out.RawPath, "/v1")
+	}
+	r.SetURL(upstream)
+}
