@@ -151,6 +151,33 @@ paths:
         "429": { $ref: "#/components/responses/Limit" }
         default: { $ref: "#/components/responses/Internal" }
 
+  /v1/overview:
+    get:
+      operationId: overview
+      tags: [operating]
+      summary: A shared snapshot of every pool, for polling
+      description: |
+        All callers share one snapshot, so polling it costs Redis no more with each caller. It lags a
+        change by at most about 3 seconds. Lists are up to 1,000 tickets deep, and pools with more than
+        20 share a depth of 4,000.
+      parameters:
+        - name: If-None-Match
+          in: header
+          description: The `ETag` of the snapshot that the caller has.
+          schema: { type: string }
+      responses:
+        "200":
+          description: The snapshot. The header `X-Capsvc-Age-Ms` says how long ago its ages were true.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Slots" }
+        "304":
+          description: The caller has the latest snapshot.
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
+
   /v1/pools/{name}:
     patch:
       operationId: patchPool

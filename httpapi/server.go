@@ -29,12 +29,14 @@ type Config struct {
 
 type server struct {
 	Config
-	feeds feeds
+	streams   streams
+	overviews feed
 }
 
 // New returns the service's handler.
 func New(cfg Config) *echo.Echo {
-	s := &server{Config: cfg, feeds: feeds{byView: map[view]*feed{}}}
+	s := &server{Config: cfg, streams: streams{byView: map[view]*sharedFeed{}}}
+	s.overviews = feed{take: s.takeOverview, changes: cfg.Gate.Changes}
 	e := echo.New()
 	e.HTTPErrorHandler = writeError
 	e.Pre(s.guardBrowsers, trimSlash)
@@ -47,6 +49,7 @@ func New(cfg Config) *echo.Echo {
 	e.POST("/v1/evict", s.admin(s.evict))
 	e.Match(getOrHead, "/v1/me", s.member(s.me))
 	e.GET("/v1/events", s.member(s.events))
+	e.Match(getOrHead, "/v1/overview", s.member(s.overview))
 	e.Match(getOrHead, "/slots", s.member(s.slots))
 	e.Match(getOrHead, "/metrics", s.member(s.metrics))
 	e.Match(getOrHead, "/", s.member(dashboard))

@@ -67,12 +67,14 @@ func TestEveryAnswerIsDocumentedAndEveryDocumentedAnswerIsGiven(t *testing.T) {
 	everyRoute(r)
 	badInput(r)
 	limits(r)
+	pollOverviewUntil(r, 304)
 	redis.Kill()
 	for _, route := range []string{acquire, renew, release, patch, evict, slots, "GET /readyz"} {
 		r.expect(503, valid(route))
 	}
 	r.expect(200, valid("GET /metrics"))
 	firstEventIs(r, "event: problem\n", "Error")
+	pollOverviewUntil(r, 503)
 
 	for route, operation := range r.operations() {
 		for status := range operation.Responses.Map() {
@@ -154,6 +156,18 @@ func everyRoute(r *reference) {
 		}
 	}
 	r.expect(404, call{route: "GET /assets/{name}", parameter: "missing.js", token: dev1})
+}
+
+// pollOverviewUntil polls as a dashboard does, since the shared snapshot may lag.
+func pollOverviewUntil(r *reference, status int) {
+	c := valid("GET /v1/overview")
+	redistest.Until(r.t, fmt.Sprint("the overview answers ", status), func() bool {
+		response := r.open(c)
+		defer response.Body.Close()
+		c.etag = response.Header.Get("ETag")
+		return response.StatusCode == status
+	})
+	r.expect(status, c)
 }
 
 // badInput checks the document's bounds too: it must refuse what the service refuses.

@@ -52,7 +52,7 @@ func load(t *testing.T, service *harness.Service) *reference {
 
 // A call is a request to a documented route, which is written "METHOD /path/{parameter}".
 type call struct {
-	route, parameter, query, body, token, origin string
+	route, parameter, query, body, token, origin, etag string
 }
 
 var parameter = regexp.MustCompile(`\{(\w+)\}`)
@@ -116,6 +116,9 @@ func (r *reference) request(c call) *http.Request {
 	request.Header.Set("Content-Type", "application/json")
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
+	if c.etag != "" {
+		request.Header.Set("If-None-Match", c.etag)
 	}
 	if c.origin != "" {
 		request.Header.Set("Origin", c.origin)
