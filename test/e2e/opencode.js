@@ -130,11 +130,11 @@ export async function startOpencode(line, extraEnv) {
 }
 
 /** Writes a project's opencode.json. The first provider is the default, and `pinned` uses the last. */
-export function configure(directory, line, { model, providers, plugin, otherPlugin, permission = {} }) {
+export function configure(directory, line, { model, providers, plugin, otherPlugin, apiKey = "provider-key-for-tests", permission = {} }) {
   const provider = (name) => ({
     npm: "@ai-sdk/openai-compatible",
     models: { m: {} },
-    options: { baseURL: `${model.url}/${name}/v1`, apiKey: "provider-key-for-tests" },
+    options: { baseURL: `${model.url}/${name}/v1`, apiKey },
   });
   const agent = (name) => ({
     mode: "subagent",
