@@ -36,7 +36,7 @@ func TestKubernetesAcceptsTheManifests(t *testing.T) {
 	must(t, err)
 	output(t, dryRun(string(ingress)))
 
-	for _, folder := range []string{"k8s/base", "k8s/with-redis"} {
+	for _, folder := range []string{"k8s/base", "k8s/with-redis", "k8s/proxy"} {
 		for name, m := range render(t, folder) {
 			if m.Kind == "Secret" {
 				t.Errorf("%s ships %s", folder, name)
