@@ -1,4 +1,4 @@
-.PHONY: build test test-quick quick-binary quick-plugin lint bench bench-team bench-scale bench-plugin release
+.PHONY: build test test-quick quick-binary quick-plugin lint bench bench-team bench-scale bench-plugin bench-proxy release
 
 build:
 	go build -o bin/capsvc ./cmd/capsvc
@@ -39,6 +39,9 @@ bench-scale: build test/node_modules
 
 bench-plugin: build test/node_modules
 	scripts/with-redis.sh node test/bench/plugin.js
+
+bench-proxy: build test/node_modules
+	scripts/with-redis.sh node test/bench/proxy.js $(ONLY)
 
 release:
 	scripts/release.sh

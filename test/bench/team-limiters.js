@@ -14,7 +14,7 @@ const WRONG_GUESS = 8;
 
 const none = { title: "no limiter", start: async (provider) => ({ providerURL: provider.url }) };
 
-const haproxy = (maxconn) => ({
+export const haproxy = (maxconn) => ({
   title: `HAProxy, \`maxconn ${maxconn}\``,
   async start(provider, _, own) {
     const port = await freePort();
@@ -23,6 +23,7 @@ const haproxy = (maxconn) => ({
       config,
       `listen provider
         mode http
+        option http-no-delay
         bind 127.0.0.1:${port}
         timeout connect 5s
         timeout queue 1h
