@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"net/http"
 	"net/http/httputil"
 	"net/url"
 	"regexp"
@@ -27,4 +28,21 @@ func address(r *httputil.ProxyRequest, upstream *url.URL) {
 		out.Path, out.RawPath = strings.TrimPrefix(out.Path, "/v1"), strings.TrimPrefix(out.RawPath, "/v1")
 	}
 	r.SetURL(upstream)
+}
+
+// redirectThroughProxy makes a redirect within the upstream lead back to the proxy. It returns
+// false for one that leads anywhere else.
+func redirectThroughProxy(response *http.Response, upstream *url.URL) bool {
+	if response.StatusCode/100 != 3 || response.Header.Get("Location") == "" {
+		return true
+	}
+	to, err := response.Location()
+	if err != nil || to.Scheme != upstream.Scheme || !strings.EqualFold(to.Host, upstream.Host) {
+		return false
+	}
+	rest, within := strings.CutPrefix(to.RequestURI(), upstream.EscapedPath()+"/")
+	if within {
+		response.Header.Set("Location", "/"+strings.TrimLeft(rest, "/")) // Two slashes would name a host.
+	}
+	return within
 }

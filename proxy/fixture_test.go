@@ -155,6 +155,7 @@ func (f *fixture) proxy(changes ...func(*proxy.Config)) front {
 	c, err := client.New(f.service.URL, dev1Token)
 	must(f.t, err)
 	cfg := proxy.Config{Client: c, Ticket: wire.Ticket{Pool: "p"}, Limits: proxy.DefaultLimits, Log: slog.New(slog.NewTextHandler(&f.log, nil))}
+	cfg.Notify = func(string) {}
 	upstreamAt(f.upstream.URL)(&cfg)
 	for _, change := range changes {
 		change(&cfg)

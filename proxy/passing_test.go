@@ -49,7 +49,8 @@ func TestAPostCountsUnlessItIsKnownToBeFree(t *testing.T) {
 	for i, c := range []struct{ route, body, model string }{
 		{"POST /v1/messages", named, "m"}, {"POST /v1/chat/completions", named, "m"}, {"POST /v1/completions", named, "m"},
 		{"POST /codex/responses", named, "m"}, {"POST /api/chat", named, "m"}, {"POST /api/generate", named, "m"},
-		{"POST /v1beta/models/gemini-2.5:streamGenerateContent?alt=sse", "{}", "gemini-2.5"},
+		{"POST /v1beta/models/gemini-2.5:streamGenerateContent?alt=sse", named, "gemini-2.5"},
+		{"POST /v1/messages", `{"model":"decoy","mod\u0065l":"m"}`, "m"},
 		{"POST /something/new", "", ""}, {"PUT /v1/completions", named, "m"}, {"GET /v1/completions", named, "m"},
 		{"POST /v1/completions/tokenize", named, "m"}, {"POST /v1/completions%3F/messages/count_tokens", named, "m"},
 		{"POST /codex/responses", "\x28\xb5\x2f\xfd" + named, ""}, // zstd
@@ -104,6 +105,25 @@ func TestNoRequestIsSteeredToAnotherHost(t *testing.T) {
 	http.Redirect(a.w, a.Request, other.URL, http.StatusTemporaryRedirect)
 	a.end()
 	call.expect(http.StatusTemporaryRedirect, "")
+}
+
+// vLLM, like any server on FastAPI, redirects a path with a slash too many to its own address.
+func TestARedirectLeadsNoCallerRoundATeamsProxy(t *testing.T) {
+	f := newFixture(t, 1)
+	p := f.proxy(team, upstreamAt(f.upstream.URL+"/base"))
+	redirect := func(to string) try {
+		call := p.ask("", bearer(dev1Token))
+		a := f.next("")
+		http.Redirect(a.w, a.Request, to, http.StatusTemporaryRedirect)
+		a.end()
+		return call
+	}
+	for _, to := range []string{f.upstream.URL + "/base/v1/new?a=1", "/base/v1/new?a=1"} {
+		equal(t, redirect(to).expect(http.StatusTemporaryRedirect, "").Header.Get("Location"), "/v1/new?a=1")
+	}
+	for _, to := range []string{f.upstream.URL + "/outside", f.service.URL + "/base/v1/new"} {
+		redirect(to).expect(http.StatusBadGateway, "give that address as --upstream")
+	}
 }
 
 func TestBodiesPastALimitAreRefusedAtOnce(t *testing.T) {

@@ -7,7 +7,7 @@
 //	team.go      whose token does it carry? (only for a team)
 //	routes.go    is it a model request? If not, it goes straight to the last step.
 //	body.go      its body is read, within the limits
-//	caller.go    which agent sent it, and for which model?
+//	caller.go    which agent sent it, and for which model? contents.go reads the body for it
 //	slot.go      it waits for a slot, in the place that retries.go remembers; see outage.go too
 //	upstream.go  it is sent, and the answer streams back
 package proxy
@@ -43,6 +43,8 @@ type Config struct {
 	Limits Limits
 	// Log is told of each request that the proxy answers itself.
 	Log *slog.Logger
+	// Notify is told now and then why requests wait, or go uncounted.
+	Notify func(notice string)
 }
 
 // Limits bound what callers, the upstream and an outage can make a Proxy keep.
@@ -66,6 +68,7 @@ type Proxy struct {
 	room      room
 	retries   retries
 	outage    outage
+	notices   notices
 	used      atomic.Bool
 
 	draining context.Context
@@ -74,7 +77,7 @@ type Proxy struct {
 
 // New returns a Proxy. It makes no call until its first request.
 func New(cfg Config) *Proxy {
-	p := &Proxy{Config: cfg, transport: newTransport(), retries: newRetries()}
+	p := &Proxy{Config: cfg, transport: newTransport(), retries: newRetries(), notices: notices{notify: cfg.Notify}}
 	p.room = room{size: cfg.Limits.Waiting, share: cfg.Limits.Waiting, byUser: map[string]int64{}}
 	p.Ticket.Proxy = wire.PersonalProxy
 	if cfg.Team {

@@ -170,3 +170,13 @@ func TestDrainingSendsWaitersAwayAndLetsAnswersEnd(t *testing.T) {
 	a.end()
 	running.expect(http.StatusOK, "whole")
 }
+
+func TestALongWaitIsExplained(t *testing.T) {
+	f := newFixture(t, 1)
+	f.set(wire.Settings{Paused: wire.To(true)})
+	notices := make(chan string, 2)
+	f.proxy(func(c *proxy.Config) { c.Notify = func(notice string) { notices <- notice } }).ask("{}")
+	if notice := receive(t, notices); !strings.Contains(notice, "in p at position 1") || !strings.Contains(notice, "paused") {
+		t.Errorf("the notice is %q", notice)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"capsvc/client"
 	"capsvc/wire"
@@ -19,10 +20,12 @@ func (p *Proxy) hold(ctx context.Context, who member, ticket wire.Ticket, from r
 	defer context.AfterFunc(ctx, func() { end(ctx.Err()) })()
 	defer context.AfterFunc(p.draining, func() { end(errDraining) })()
 	var kept atomic.Int64
+	arrived := time.Now()
 	options := client.HoldOptions{MaxOutage: p.Limits.Outage, Observe: func(progress client.Progress) {
 		if place := progress.Status.Place; kept.Swap(place) != place {
 			keepPlace(place)
 		}
+		p.notices.observe(ticket.Pool, time.Since(arrived), progress)
 		if p.Team && client.Refused(progress.Err) { // A revoked token cannot keep its slot, so its request must not go on.
 			end(progress.Err)
 		}

@@ -17,6 +17,8 @@ func newTransport() http.RoundTripper {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	transport.DisableCompression = true // It would ask for gzip and unpack it, on the caller's behalf.
+	// Over HTTP/2 every request shares one connection, which a sleep or a VPN can drop in silence.
+	transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: time.Minute}
 	return transport
 }
 
@@ -41,7 +43,11 @@ type exchange struct {
 	unlink func() bool
 }
 
-var errSilent = errors.New("silent")
+var (
+	errSilent = errors.New("silent")
+	// A caller would follow the redirect, with its token and with no slot.
+	errRedirected = problemf(http.StatusBadGateway, "the upstream redirects elsewhere: have the proxy's admin give that address as --upstream")
+)
 
 // forward passes a request on and its answer back. It returns an error only if nothing has been
 // written. If the answer breaks off, it panics with http.ErrAbortHandler, so that the caller
@@ -72,6 +78,9 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, who member, coun
 			failure = e.whyUnanswered(context.Cause(ctx), err)
 		},
 		ModifyResponse: func(response *http.Response) error {
+			if !redirectThroughProxy(response, p.Upstream) && p.Team {
+				return errRedirected
+			}
 			e.begin(response)
 			stopWatching = failWritesAfter(ctx, w)
 			return nil
@@ -135,6 +144,8 @@ func (e *exchange) whyUnanswered(cause, err error) error {
 	switch {
 	case errors.Is(cause, errSilent):
 		return problemf(http.StatusGatewayTimeout, "%s sent nothing for %s: check that server, or ask for a streamed answer", e.Upstream.Host, e.Limits.Silence)
+	case errors.Is(err, errRedirected):
+		return err
 	case cause != nil:
 		return e.explain(cause)
 	}

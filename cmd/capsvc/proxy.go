@@ -9,11 +9,13 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 
 	"capsvc/client"
 	"capsvc/proxy"
 	"capsvc/runner"
+	"capsvc/wire"
 )
 
 func proxyCommand(args []string) error {
@@ -21,9 +23,10 @@ func proxyCommand(args []string) error {
 	if err != nil {
 		return err
 	}
-	f.config.Log = slog.New(slog.NewTextHandler(os.Stderr, nil))
-	if len(f.command) > 0 { // The terminal is the command's, and the agent shows the same messages.
-		f.config.Log = slog.New(slog.DiscardHandler)
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	f.config.Log, f.config.Notify = log, func(notice string) { log.Info(notice) }
+	if len(f.command) > 0 { // The agent itself shows what would be logged.
+		f.config.Log, f.config.Notify = slog.New(slog.DiscardHandler), noticesBesideCommand()
 	}
 	p := proxy.New(f.config)
 	if err := p.Check(context.Background()); client.Refused(err) || errors.Is(err, proxy.ErrNoTokens) {
@@ -34,6 +37,9 @@ func proxyCommand(args []string) error {
 	listener, url, err := listen(f.serving)
 	if err != nil {
 		return err
+	}
+	if f.config.Upstream.Port() == strconv.Itoa(listener.Addr().(*net.TCPAddr).Port) && wire.IsLoopback(f.config.Upstream.Host) {
+		return usagef("--upstream is this proxy's own address: give the provider's")
 	}
 	server := &http.Server{
 		Handler:           p,

@@ -1,0 +1,78 @@
+package proxy
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
+)
+
+// contents are what the proxy reads in a body. A compressed body or a form has none.
+type contents struct {
+	model string
+	// prompted is set if the conversation ends in a person's words, and tools are on offer, which
+	// they are not for a title or another side request.
+	prompted bool
+}
+
+// readContents goes through a body once, and copies none of it: a conversation can be megabytes,
+// and its request waits meanwhile. Of two fields with one name the last counts, as at the upstream.
+func readContents(body []byte) contents {
+	text := strings.TrimSpace(unsafe.String(unsafe.SliceData(body), len(body))) // Nothing writes to a body.
+	if !strings.HasPrefix(text, "{") {
+		return contents{}
+	}
+	var model, conversation, tools gjson.Result
+	for name, value := range gjson.Parse(text).ForEach {
+		switch name.Str {
+		case "model":
+			model = value
+		case "messages", "input":
+			conversation = value
+		case "tools":
+			tools = value
+		}
+	}
+	return contents{model: strings.Clone(model.Str), prompted: endsInPrompt(conversation) && tools.Get("0").Exists()}
+}
+
+// endsInPrompt tells a person's words from the other things that agents send as the user's:
+// tools' results, and reminders, such as that a subagent has ended.
+func endsInPrompt(conversation gjson.Result) bool {
+	for message := range objectsBackward(conversation.Raw) {
+		if author := message.Get("role").Str; author != "system" {
+			content := message.Get("content")
+			return author == "user" && !content.Get(`#(type=="tool_result")`).Exists() &&
+				slices.ContainsFunc(content.Array(), func(block gjson.Result) bool {
+					return !strings.HasPrefix(block.Str+block.Get("text").Str, "<system-reminder>")
+				})
+		}
+	}
+	return false
+}
+
+// objectsBackward gives the objects in a JSON array from the last, and reads no more than those.
+func objectsBackward(array string) iter.Seq[gjson.Result] {
+	return func(yield func(gjson.Result) bool) {
+		depth, end, inString := 0, 0, false
+		for i := len(array) - 1; i >= 0; i-- {
+			switch c := array[i]; {
+			case c == '"':
+				if backslashes := i - len(strings.TrimRight(array[:i], `\`)); backslashes%2 == 0 {
+					inString = !inString
+				}
+			case inString:
+			case c == '}':
+				if depth++; depth == 1 {
+					end = i + 1
+				}
+			case c == '{' && depth > 0:
+				if depth--; depth == 0 && !yield(gjson.Parse(array[i:end])) {
+					return
+				}
+			}
+		}
+	}
+}
