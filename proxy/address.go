@@ -24,8 +24,11 @@ var endsInVersion = regexp.MustCompile(`/v\d\w*$`)
 // address puts a request's path after the upstream's. Some agents add /v1 to a base URL and
 // some expect it there, so a version that both paths have is sent once.
 func address(r *httputil.ProxyRequest, upstream *url.URL) {
-	if out := r.Out.URL; endsInVersion.MatchString(upstream.Path) && strings.HasPrefix(out.Path, "/v1/") {
-		out.Path, out.RawPath = strings.TrimPrefix(out.Path, "/v1"), strings.TrimPrefix(out.RawPath, "/v1")
+	out, own := r.Out.URL, endsInVersion.FindString(upstream.Path)
+	for _, version := range []string{"/v1", own} {
+		if own != "" && strings.HasPrefix(out.Path, version+"/") {
+			out.Path, out.RawPath = strings.TrimPrefix(out.Path, version), strings.TrimPrefix(out.RawPath, version)
+		}
 	}
 	r.SetURL(upstream)
 }

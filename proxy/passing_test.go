@@ -67,6 +67,7 @@ func TestAPathGoesUnderTheUpstreamsWithOneVersion(t *testing.T) {
 	for _, c := range [][3]string{
 		{"/", "/v1/models", "/v1/models"}, {"/v1/", "/v1/models", "/v1/models"}, {"/v1", "/models", "/v1/models"},
 		{"/api/paas/v4", "/v1/a%2Fb", "/api/paas/v4/a%2Fb"}, {"/api/anthropic", "/v1/models", "/api/anthropic/v1/models"},
+		{"/v1beta", "/v1beta/models", "/v1beta/models"},
 	} {
 		f.proxy(upstreamAt(" "+f.upstream.URL+c[0])).send("GET "+c[1], nil)
 		equal(t, f.next("").RequestURI, c[2])
@@ -146,6 +147,12 @@ func TestBodiesPastALimitAreRefusedAtOnce(t *testing.T) {
 	equal(t, len(receive(t, f.arrivals).body), len(large))
 	p.ask(large, bearer(adminToken))
 	f.reaches(1, 2)
+}
+
+func TestATokenIsCheckedEvenWithNoRoomToWait(t *testing.T) {
+	f := newFixture(t, 1)
+	f.proxy(team, func(c *proxy.Config) { c.Limits.Waiting = 0 }).send("GET /v1/models", nil, bearer(dev1Token))
+	f.next("")
 }
 
 func TestSilenceFreesASlotButALongAnswerIsNotCut(t *testing.T) {

@@ -91,11 +91,8 @@ func (p *Proxy) lookUp(ctx context.Context, c *client.Client, token string) (wir
 	if last, ok := p.checks.Load(token); ok && time.Since(last.(check).at) < trustFor {
 		return last.(check).me, nil
 	}
-	strangers := p.room.open("")
-	defer strangers.free()
-	if err := strangers.take(waiterBytes); err != nil {
-		return wire.Me{}, err
-	}
+	space := p.room.open("") // Callers who cannot be named yet share one user's part.
+	defer space.free()
 	for began := time.Now(); ; {
 		askedAt := time.Now()
 		call, cancel := context.WithTimeout(ctx, askLimit)
@@ -109,6 +106,11 @@ func (p *Proxy) lookUp(ctx context.Context, c *client.Client, token string) (wir
 		}
 		if time.Since(began) >= p.Limits.Outage {
 			return me, cannotCheck(err)
+		}
+		if space.bytes == 0 {
+			if err := space.take(waiterBytes); err != nil {
+				return me, err
+			}
 		}
 		select {
 		case <-ctx.Done():
