@@ -42,47 +42,52 @@ var hashSeed = maphash.MakeSeed()
 
 func describe(r *http.Request, body []byte) caller {
 	var c caller
+	read := readContents(body)
 	switch {
 	case r.Header.Get(claudeSession) != "":
-		c = describeClaude(r.Header)
+		c = describeClaude(r.Header, read)
 	case r.Header.Get(codexThread) != "":
-		c = describeCodex(r.Header)
+		c = describeCodex(r.Header, read)
 	case r.Header.Get(opencodeSession) != "":
-		c = describeOpencode(r.Header)
+		c = describeOpencode(r.Header, read)
 	default:
 		program, _, _ := strings.Cut(r.UserAgent(), "/")
 		c = caller{id: strconv.FormatUint(maphash.Bytes(hashSeed, body), 36), label: cmp.Or(program, "proxy")}
 	}
-	read := readContents(body)
 	if inPath := geminiRoute.FindStringSubmatch(r.URL.Path); inPath != nil {
 		read.model = inPath[1]
 	}
-	c.label, c.model, c.prompted = fit(c.label), fit(cmp.Or(read.model, c.model)), c.role == mainAgent && read.prompted
+	c.label, c.model = fit(c.label), fit(cmp.Or(read.model, c.model))
 	return c
 }
 
-func describeClaude(header http.Header) caller {
+func describeClaude(header http.Header, read contents) caller {
 	session, agent := header.Get(claudeSession), header.Get("X-Claude-Code-Agent-Id")
 	if agent == "" {
-		return caller{role: mainAgent, id: session, label: "claude: main"}
+		return caller{role: mainAgent, id: session, label: "claude: main", prompted: read.endsInPrompt && read.offersTools}
 	}
 	kind := cmp.Or(header.Get("X-Claude-Code-Agent-Type"), "subagent")
 	return caller{role: subagent, id: session + agent, label: "claude: " + kind + " " + shortID(agent)}
 }
 
-func describeCodex(header http.Header) caller {
+func describeCodex(header http.Header, read contents) caller {
 	about := gjson.Parse(header.Get("X-Codex-Turn-Metadata"))
 	c := caller{role: mainAgent, id: header.Get(codexThread), label: "codex: main", model: about.Get("model").Str}
-	if kind := header.Get("X-Openai-Subagent"); kind != "" {
+	switch kind := header.Get("X-Openai-Subagent"); {
+	case kind != "":
 		c.role, c.label = subagent, "codex: "+cmp.Or(about.Get("agent_name").Str, kind)
+	case about.Get("thread_source").Str == "thread_title":
+		c.label = "codex: title"
+	default:
+		c.prompted = read.endsInPrompt && about.Get("request_kind").Str == "turn"
 	}
 	return c
 }
 
-func describeOpencode(header http.Header) caller {
+func describeOpencode(header http.Header, read contents) caller {
 	session := header.Get(opencodeSession)
 	if header.Get("X-Opencode-Parent-Session-Id") == "" {
-		return caller{role: mainAgent, id: session, label: "opencode: main"}
+		return caller{role: mainAgent, id: session, label: "opencode: main", prompted: read.endsInPrompt && read.offersTools}
 	}
 	return caller{role: subagent, id: session, label: "opencode: subagent " + shortID(session)}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// codexFlags point at the proxy each of the user's own providers that is at the upstream, or
-// else the built-in one.
+// codexFlags point at the proxy each of the user's own providers that is at the upstream, and
+// the built-in one if none is, or if the upstream is OpenAI's own.
 func (a Address) codexFlags() (flags []string, err error) {
 	folder := os.Getenv("CODEX_HOME")
 	if folder == "" {
@@ -36,11 +36,11 @@ func (a Address) codexFlags() (flags []string, err error) {
 			flags = append(flags, "-c", "model_providers."+name+".base_url="+strconv.Quote(strings.TrimSuffix(a.URL+"/"+rest, "/")))
 		}
 	}
-	if flags != nil {
-		return flags, nil
-	}
-	if _, own := config.Providers[config.Chosen]; own {
+	if _, own := config.Providers[config.Chosen]; own && flags == nil {
 		return nil, fmt.Errorf("the provider %q that Codex is set to use would not be counted: give its base_url as --upstream", config.Chosen)
 	}
-	return []string{"-c", "openai_base_url=" + strconv.Quote(a.openAIURL())}, nil
+	if flags == nil || a.isOpenAI() {
+		flags = append(flags, "-c", "openai_base_url="+strconv.Quote(a.openAIURL()))
+	}
+	return flags, nil
 }

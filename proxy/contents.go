@@ -12,9 +12,10 @@ import (
 // contents are what the proxy reads in a body. A compressed body or a form has none.
 type contents struct {
 	model string
-	// prompted is set if the conversation ends in a person's words, and tools are on offer, which
-	// they are not for a title or another side request.
-	prompted bool
+	// endsInPrompt is set if the conversation's last words are a person's.
+	endsInPrompt bool
+	// offersTools is not set for a title, or another side request.
+	offersTools bool
 }
 
 // readContents goes through a body once, and copies none of it: a conversation can be megabytes,
@@ -35,7 +36,7 @@ func readContents(body []byte) contents {
 			tools = value
 		}
 	}
-	return contents{model: strings.Clone(model.Str), prompted: endsInPrompt(conversation) && tools.Get("0").Exists()}
+	return contents{model: strings.Clone(model.Str), endsInPrompt: endsInPrompt(conversation), offersTools: tools.Get("0").Exists()}
 }
 
 // endsInPrompt tells a person's words from the other things that agents send as the user's:

@@ -3,7 +3,7 @@ package proxy
 import "testing"
 
 func TestOnlyAPersonsWordsAtTheEndAreAPrompt(t *testing.T) {
-	const earlier = `{"tools":[{"name":"Read"}],"messages":[{"role":"user","content":"first"},{"role":"assistant","content":"}"},`
+	const earlier = `{"messages":[{"role":"user","content":"first"},{"role":"assistant","content":"}"},`
 	for last, want := range map[string]bool{
 		`{"role":"user","content":"hello"}`:                                                       true,
 		`{ "content": "a \"{ in C:\\", "role": "user" } , {"role":"system","content":"{{"}`:       true,
@@ -13,12 +13,9 @@ func TestOnlyAPersonsWordsAtTheEndAreAPrompt(t *testing.T) {
 		`{"role":"tool","content":"{\"role\":\"user\",\"content\":\"quoted\"}"}`:                  false,
 		`{"type":"function_call_output","output":{"role":"user","content":"nested"}}`:             false,
 	} {
-		if got := readContents([]byte(earlier + last + "]}")).prompted; got != want {
+		if got := readContents([]byte(earlier + last + "]}")).endsInPrompt; got != want {
 			t.Errorf("got %t for %s", got, last)
 		}
-	}
-	if readContents([]byte(`{"tools":[],"messages":[{"role":"user","content":"give this a title"}]}`)).prompted {
-		t.Error("a request with no tools was taken for a prompt's")
 	}
 }
 

@@ -17,17 +17,23 @@ func (a Address) Instructions(team bool) string {
 		fmt.Fprintf(&text, "For GG Coder, in ~/.gg/auth.json, under your provider's name:\n"+
 			`  {%q: {"accessToken": %q, "refreshToken": "", "expiresAt": 4102444800000, "baseUrl": %q}}`+"\n", provider, key, url)
 	}
-	if a.speaks(Anthropic) {
-		text.WriteString("\nFor Claude Code and Anthropic's SDKs:\n")
-		for _, variable := range assignments(a.anthropicVariables()) {
-			fmt.Fprintf(&text, "  export %s\n", variable)
-		}
-		ggCoder(Anthropic, a.URL)
+	export := func(api, readers string) {
+		fmt.Fprintf(&text, "\nFor %s:\n  export %s\n", readers, strings.Join(a.variables(api), "\n  export "))
 	}
-	if a.speaks(OpenAI) {
-		fmt.Fprintf(&text, "\nFor OpenAI's SDKs:\n  export OPENAI_BASE_URL=%s\n", a.openAIURL())
+	if a.speaks(anthropic) {
+		export(anthropic, "Claude Code and Anthropic's SDKs")
+		ggCoder(anthropic, a.URL)
+	}
+	if a.speaks(openAI) {
+		export(openAI, "OpenAI's SDKs")
 		fmt.Fprintf(&text, "For Codex, at the top of ~/.codex/config.toml, or as your own provider's base_url:\n  openai_base_url = %q\n", a.openAIURL())
-		ggCoder(OpenAI, a.openAIURL())
+		ggCoder(openAI, a.openAIURL())
+	}
+	if a.speaks(gemini) {
+		export(gemini, "Google's Gen AI SDKs")
+	}
+	if a.speaks(ollama) {
+		export(ollama, "Ollama's command line and Python library")
 	}
 	return text.String()
 }

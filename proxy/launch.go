@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"encoding/json"
 	"maps"
 	"net/url"
 	"os"
@@ -10,28 +9,45 @@ import (
 	"strings"
 )
 
-// The APIs whose SDKs take a base URL from the environment.
 const (
-	Anthropic = "anthropic"
-	OpenAI    = "openai"
+	anthropic = "anthropic"
+	openAI    = "openai"
+	gemini    = "gemini"
+	ollama    = "ollama"
+
+	ollamaPort = "11434"
 )
+
+// APIs are those whose SDKs take a base URL from the environment.
+var APIs = []string{anthropic, openAI, gemini, ollama}
 
 // An Address is what an agent needs to know to use a proxy.
 type Address struct {
 	// URL is the proxy's.
 	URL      string
 	Upstream *url.URL
-	// API is Anthropic or OpenAI, or empty if the upstream may speak both.
+	// API is one of APIs, or empty to go by the upstream's address.
 	API string
 }
 
-// speaks keeps one vendor's SDK, and so its key, from being pointed at the other vendor.
+// speaks keeps an SDK, and so its key, from being pointed at an upstream that is plainly another's.
 func (a Address) speaks(api string) bool {
-	known := a.API
-	if known == "" {
-		known = map[string]string{"api.anthropic.com": Anthropic, "api.openai.com": OpenAI, "chatgpt.com": OpenAI}[strings.ToLower(a.Upstream.Host)]
+	host, path := strings.ToLower(a.Upstream.Hostname()), strings.ToLower(a.Upstream.Path)
+	switch {
+	case a.API != "":
+		return api == a.API
+	case host == "api.anthropic.com" || strings.HasSuffix(path, "/anthropic"):
+		return api == anthropic
+	case a.isOpenAI() || strings.Contains(path, "/openai"):
+		return api == openAI
+	case host == "generativelanguage.googleapis.com":
+		return api == gemini
 	}
-	return known == "" || known == api
+	return api == anthropic || api == openAI || api == ollama && a.Upstream.Port() == ollamaPort
+}
+
+func (a Address) isOpenAI() bool {
+	return slices.Contains([]string{"api.openai.com", "chatgpt.com"}, strings.ToLower(a.Upstream.Hostname()))
 }
 
 // openAIURL has the version that OpenAI's clients expect in a base URL, unless the upstream's path stands for it.
@@ -40,21 +56,6 @@ func (a Address) openAIURL() string {
 		return a.URL + "/v1"
 	}
 	return a.URL
-}
-
-// claudePatience lets a request of Claude Code's wait for a slot. It needs all of these.
-var claudePatience = map[string]string{
-	"API_TIMEOUT_MS":                       "3600000", // One try ends after 10 minutes,
-	"API_FORCE_IDLE_TIMEOUT":               "0",       // or after 5 with no answer.
-	"CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS":  "3600000", // A subagent fails after 10.
-	"CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "0",       // claude -p drops its subagents after 10, and exits 0.
-}
-
-func (a Address) anthropicVariables() map[string]string {
-	variables := maps.Clone(claudePatience)
-	variables["ANTHROPIC_BASE_URL"] = a.URL
-	variables["CLAUDE_CODE_GATEWAY_HINT_HEADERS"] = "1" // names a subagent's type, for its label
-	return variables
 }
 
 // Point returns a command as it must be run to use the proxy, and the variables to add.
@@ -69,30 +70,30 @@ func (a Address) Point(command []string) (pointed, variables []string, err error
 	var flags []string
 	switch name := filepath.Base(command[0]); strings.ToLower(strings.TrimSuffix(name, filepath.Ext(name))) {
 	case "claude":
-		// The env in its settings files wins over the environment, and this flag over those.
-		settings, _ := json.Marshal(map[string]any{"env": a.anthropicVariables()})
-		flags, variables = []string{"--settings", string(settings)}, append(variables, assignments(a.anthropicVariables())...)
+		flags, err = a.claudeFlags(command[1:])
+		variables = append(variables, a.variables(anthropic)...)
 	case "codex":
 		flags, err = a.codexFlags()
 	default:
-		variables = append(variables, a.sdkVariables()...)
+		for _, api := range APIs {
+			if a.speaks(api) {
+				variables = append(variables, a.variables(api)...)
+			}
+		}
 	}
 	return slices.Concat(command[:1], flags, command[1:]), variables, err
 }
 
-func (a Address) sdkVariables() (variables []string) {
-	if a.speaks(Anthropic) {
-		variables = assignments(a.anthropicVariables())
-	}
-	if a.speaks(OpenAI) {
-		variables = append(variables, "OPENAI_BASE_URL="+a.openAIURL())
-	}
-	return variables
-}
-
-func assignments(variables map[string]string) (list []string) {
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		list = append(list, name+"="+variables[name])
+// variables point one API's SDKs at the proxy. Each is NAME=VALUE.
+func (a Address) variables(api string) (list []string) {
+	byName := map[string]map[string]string{
+		anthropic: a.anthropicVariables(),
+		openAI:    {"OPENAI_BASE_URL": a.openAIURL()},
+		gemini:    {"GOOGLE_GEMINI_BASE_URL": a.URL},
+		ollama:    {"OLLAMA_HOST": a.URL},
+	}[api]
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		list = append(list, name+"="+byName[name])
 	}
 	return list
 }

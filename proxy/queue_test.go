@@ -73,6 +73,12 @@ func TestBatchWorkStaysLowEvenAfterAPrompt(t *testing.T) {
 	equal(t, holders[0].Priority+" "+holders[1].Priority, "high low")
 }
 
+func TestATitleIsNotHigh(t *testing.T) {
+	f := newFixture(t, 1)
+	f.proxy().ask(`{"tools":[],"messages":[{"role":"user","content":"give this a title"}]}`, claudeMain)
+	equal(t, f.reaches(1, 0).Holders[0].Priority, "")
+}
+
 func refuse(a *arrival, status int) {
 	a.w.Header().Set("Retry-After", "30")
 	a.w.WriteHeader(status)

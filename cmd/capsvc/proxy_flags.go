@@ -3,6 +3,7 @@ package main
 import (
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -27,12 +28,13 @@ func parseProxyFlags(args []string) (proxyFlags, error) {
 		"Passes requests on to the upstream, and holds a slot for each model request. It points a\n"+
 		"command at itself, and exits as that does. With no command it prints what to set.")
 	r.SetInterspersed(false)
+	apis := strings.Join(proxy.APIs, ", ")
 	upstream := r.String("upstream", "", "the base `URL` that the agent would use without the proxy")
 	listen := r.String("listen", "127.0.0.1:7421", "`HOST:PORT` to serve on, which with a command is a free port; beyond loopback it needs --team")
 	r.BoolVar(&c.Team, "team", false, "take each caller's API key for a capsvc token, and send CAPSVC_UPSTREAM_KEY instead")
 	r.StringVar(&f.serving.tlsCert, "tls-cert", "", "PEM `FILE` with the certificate chain, to serve HTTPS")
 	r.StringVar(&f.serving.tlsKey, "tls-key", "", "PEM `FILE` with its key")
-	r.StringVar(&f.api, "api", "", "point only the SDKs of this `API` at the proxy: anthropic or openai")
+	r.StringVar(&f.api, "api", "", "point only the SDKs of this `API` at the proxy: "+apis)
 	ticketFlags(r, &c.Ticket)
 	err := r.parse(args)
 	if err != nil {
@@ -62,8 +64,8 @@ func parseProxyFlags(args []string) (proxyFlags, error) {
 		return f, usagef("--team serves others, and takes no command; leave out one of the two")
 	case (f.serving.tlsCert == "") != (f.serving.tlsKey == ""):
 		return f, usagef("--tls-cert and --tls-key go together; give both")
-	case f.api != "" && f.api != proxy.Anthropic && f.api != proxy.OpenAI:
-		return f, usagef("--api must be anthropic or openai, not %q", f.api)
+	case f.api != "" && !slices.Contains(proxy.APIs, f.api):
+		return f, usagef("--api must be one of %s, not %q", apis, f.api)
 	case strings.ContainsFunc(c.UpstreamKey, unicode.IsControl):
 		return f, usagef("CAPSVC_UPSTREAM_KEY has a line break or control character inside it")
 	}

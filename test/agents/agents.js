@@ -54,12 +54,17 @@ export const builtInCodex = {
   },
 };
 
-/** Starts an agent, with `under` in front of its command. `exited` gives its exit code and output. */
-export function runAgent(agent, prompt, { baseURL, key = "sk-made-up", under = [] }) {
+/** Makes a scratch home for an agent, and gives the whole environment that uses it. */
+export function environment(agent, baseURL, key = "sk-made-up") {
   const home = scratchDir(agent.name);
-  const env = { PATH: "/usr/bin:/bin", HOME: home, TMPDIR: scratchDir("tmp"), ...agent.prepare(home, baseURL, key) };
+  return { PATH: "/usr/bin:/bin", HOME: home, TMPDIR: scratchDir("tmp"), ...agent.prepare(home, baseURL, key) };
+}
+
+/** Starts an agent, with `under` in front of its command. `exited` gives its exit code and output. */
+export function runAgent(agent, prompt, { baseURL, key, under = [] }) {
+  const env = environment(agent, baseURL, key);
   const [program, ...args] = [...under, ...agent.command(prompt)];
-  const { child, stop } = launch(program, args, { env, cwd: home, stdio: ["ignore", "pipe", "pipe"] });
+  const { child, stop } = launch(program, args, { env, cwd: env.HOME, stdio: ["ignore", "pipe", "pipe"] });
   const ends = Promise.all([once(child, "exit"), text(child.stdout), text(child.stderr)]);
   return { stop, exited: ends.then(([[code], ...output]) => ({ code, output: output.join("") })) };
 }

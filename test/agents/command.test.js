@@ -5,8 +5,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { after, before, test } from "node:test";
-import { capsvcBin, launch, startCapsvc, startCapsvcProxy } from "../support/servers.js";
-import { codex, runAgent } from "./agents.js";
+import { capsvcBin, freePort, launch, startCapsvc, startCapsvcProxy } from "../support/servers.js";
+import { claude, codex, runAgent } from "./agents.js";
 
 /** No test sends a request to it. */
 const UNUSED = "http://127.0.0.1:1";
@@ -35,7 +35,24 @@ test("a command gets Claude Code's timeouts, goes round HTTP_PROXY, and is told 
     assert.match(stdout, variable);
   }
   assert.match(stderr, /no model request came through/);
-  assert.doesNotMatch(proxy([...flags(), "--api", "Anthropic", "--", "env"]).stdout, /OPENAI/);
+});
+
+test("only the SDKs that the upstream may be for are pointed at it", () => {
+  for (const [args, pointed] of [
+    [[...flags(), "--api", "Gemini"], "GOOGLE_GEMINI"],
+    [flags(`${UNUSED}/api/anthropic/`), "ANTHROPIC"],
+    [flags(`${UNUSED}/v1beta/openai`), "OPENAI"],
+    [flags(), "ANTHROPIC,OPENAI"],
+  ]) {
+    assert.equal(String(proxy([...args, "--", "env"]).stdout.match(/^\w+(?=_BASE_URL=)|^OLLAMA/gm)), pointed);
+  }
+});
+
+test("Claude Code is not started on settings that would go uncounted", async () => {
+  const withSettings = { ...claude, command: (prompt) => [...claude.command(prompt), "--settings", "{}"] };
+  const { code, output } = await runAgent(withSettings, "hello", { baseURL: UNUSED, under: [capsvcBin, "proxy", ...flags(), "--"] }).exited;
+  assert.equal(code, 2);
+  assert.match(output, /take ANTHROPIC_BASE_URL out of its settings/);
 });
 
 test("Codex is not started on a provider that would go uncounted", async () => {
@@ -71,15 +88,17 @@ test("with no command it says what to set, and on SIGTERM lets an answer end", a
   assert.equal(JSON.parse(running.log().match(/\{"anthropic".*/)[0]).anthropic.baseUrl, running.url);
 });
 
-test("bad flags name the fix", () => {
+test("bad flags name the fix", async () => {
+  const own = `127.0.0.1:${await freePort()}`;
   for (const [args, fix] of [
     [["--pool", "p"], /give a pool and an upstream/],
     [flags("model:8000"), /--upstream must look like/],
     [[...flags(), "--listen", ":0"], /needs --team/],
+    [[...flags(`http://${own}`), "--listen", own], /own address/],
     [[...flags(), "--team"], /--tokens-file/],
     [[...flags(), "--team", "--", "true"], /takes no command/],
     [[...flags(), "--tls-cert", "file"], /give both/],
-    [[...flags(), "--api", "other"], /anthropic or openai/],
+    [[...flags(), "--api", "other"], /one of anthropic, openai/],
     [[...flags(), "--", "no-such-command"], /not found/],
   ]) {
     const { status, stderr } = proxy(args);

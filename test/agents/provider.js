@@ -49,7 +49,10 @@ function codexEvents(body, { subagent }, subagentsAnswered) {
   ];
 }
 
-/** `opencodeModel` is from e2e/model.js. Setting `midway` to a promise holds each answer after its first event. */
+/**
+ * `opencodeModel` is from e2e/model.js. A test may set `beforeAnswer`, which is called for each
+ * request, and `midway`, a promise that holds each answer after its first event.
+ */
 export async function startProvider(opencodeModel) {
   let open = 0;
   const server = createServer(async (incoming, response) => {
@@ -69,7 +72,7 @@ export async function startProvider(opencodeModel) {
   }).listen(0, "127.0.0.1");
 
   async function answer(request, url, sent, response) {
-    await sleep(THINK_MS);
+    await Promise.all([sleep(THINK_MS), provider.beforeAnswer?.()]);
     const [first, ...rest] = await {
       claude: () => claudeEvents(JSON.parse(sent), request),
       codex: () => codexEvents(JSON.parse(sent), request, provider.subagentsAnswered("codex")),

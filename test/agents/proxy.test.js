@@ -49,24 +49,50 @@ async function assertAllFinish(provider, runs) {
   }
 }
 
+/** Checks the tickets of one fan-out at cap 1. */
+async function assertTicketsDescribe(name, exited, provider, pool) {
+  const tickets = [];
+  provider.beforeAnswer = async () => tickets.push((await pool()).holders[0]);
+  await assertAllFinish(provider, { [name]: exited });
+  assert.equal(new Set(tickets.map(({ label }) => label)).size, 4, JSON.stringify(tickets));
+  assert.ok(tickets.every(({ label, model }) => label.startsWith(`${name}: `) && model));
+  assert.deepEqual(tickets.filter(({ priority }) => priority), [tickets[0]]);
+  assert.equal(provider.peak, 1);
+}
+
 test("with no proxy, Claude Code and Codex go over 2", async (t) => {
   const { provider, run } = await setup(t, 2);
   await assertAllFinish(provider, { claude: run(claude, "job:main", { under: [] }), codex: run(codex, "job:main", { under: [] }) });
   assert.ok(provider.peak > 2, `the peak was ${provider.peak}`);
 });
 
-test("Claude Code, Codex and opencode fan out on one pool of 2: never more than 2, and all finish", async (t) => {
-  const { provider, admin, pool, run, opencode } = await setup(t, 2);
-  await admin("PATCH", "/v1/pools/p", { paused: true });
-  const runs = { claude: run(claude, "job:main"), codex: run(codex, "job:main"), opencode: opencode(lines[0], provider.url) };
-  await until(async () => (await pool()).waiting === 3);
-  assert.deepEqual((await pool()).queue.map(({ priority }) => priority), ["high", "high", "high"]);
-  await admin("PATCH", "/v1/pools/p", { paused: false });
-  await assertAllFinish(provider, runs);
-  assert.equal(provider.peak, 2);
-});
-
 for (const line of lines) {
+  test(`Claude Code, Codex and opencode ${line.name} fan out on one pool of 2: never more than 2, and all finish`, async (t) => {
+    const { provider, admin, pool, run, opencode } = await setup(t, 2);
+    await admin("PATCH", "/v1/pools/p", { paused: true });
+    const runs = { claude: run(claude, "job:main"), codex: run(codex, "job:main"), opencode: opencode(line, provider.url) };
+    await until(async () => (await pool()).waiting === 3);
+    assert.deepEqual((await pool()).queue.map(({ priority }) => priority), ["high", "high", "high"]);
+    await admin("PATCH", "/v1/pools/p", { paused: false });
+    await assertAllFinish(provider, runs);
+    assert.equal(provider.peak, 2);
+  });
+
+  test(`opencode ${line.name} with no plugin, behind a team proxy, has its subagents named and its prompt go first`, async (t) => {
+    const { provider, pool, teamProxy, opencode } = await setup(t, 1);
+    await assertTicketsDescribe("opencode", opencode(line, (await teamProxy()).url, { apiKey: TOKEN, plugin: undefined }), provider, pool);
+  });
+
+  test(`opencode ${line.name} with no plugin stops when it is evicted`, async (t) => {
+    const { provider, admin, pool, teamProxy, opencode } = await setup(t, 1);
+    await admin("PATCH", "/v1/pools/p", { paused: true });
+    const exited = opencode(line, (await teamProxy()).url, { apiKey: TOKEN, plugin: undefined });
+    await until(async () => (await pool()).waiting);
+    await admin("POST", "/v1/evict", { pool: "p", user: "dev" });
+    assert.match((await exited).output, /evicted from pool p/);
+    assert.equal(provider.requests.length, 0);
+  });
+
   test(`opencode ${line.name} with its plugin, behind a team proxy, finishes at cap 1`, async (t) => {
     const { provider, teamProxy, opencode } = await setup(t, 1);
     await assertAllFinish(provider, { opencode: opencode(line, (await teamProxy()).url, { apiKey: TOKEN }) });
@@ -83,18 +109,7 @@ test("Codex on its built-in provider falls back from its WebSocket, and is count
 for (const agent of [claude, codex]) {
   test(`${agent.name}: tickets name the subagent and the model, and only the prompt's request is high`, async (t) => {
     const { provider, pool, run } = await setup(t, 1);
-    let over = false;
-    const exited = run(agent, "job:main").finally(() => (over = true));
-    const tickets = new Map();
-    await until(async () => {
-      for (const holder of (await pool())?.holders ?? []) tickets.set(holder.id, holder);
-      return over;
-    });
-    await assertAllFinish(provider, { [agent.name]: exited });
-    const seen = [...tickets.values()];
-    assert.equal(new Set(seen.map(({ label }) => label)).size, 4, JSON.stringify(seen));
-    assert.ok(seen.every(({ label, model }) => label.startsWith(`${agent.name}: `) && model));
-    assert.deepEqual(seen.filter(({ priority }) => priority).map(({ id }) => id), [seen[0].id]);
+    await assertTicketsDescribe(agent.name, run(agent, "job:main"), provider, pool);
   });
 
   test(`${agent.name}: an eviction while it waits stops it, and it shows why`, async (t) => {
