@@ -5,11 +5,11 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"unicode"
 
+	"capsvc/plugin"
 	"capsvc/wire"
 )
 
@@ -22,6 +22,8 @@ type Client struct {
 // A service is what a Client shares with those that WithToken makes from it.
 type service struct {
 	base *url.URL
+	// program and user are what Introduce was given.
+	program, user string
 
 	connections atomic.Pointer[http.Client]
 	overlapping atomic.Int32 // the extra tries that renewUrgently has open
@@ -48,6 +50,12 @@ func New(address, token string) (*Client, error) {
 // WithToken returns a client that calls as somebody else, over the same connections.
 // Flush on either waits for the releases of both.
 func (c *Client) WithToken(token string) *Client { return &Client{service: c.service, token: token} }
+
+// Introduce has the service list this client as one of capsvc's own programs, such as wire.Run.
+// user is the name to be known by, unless the token has one. It must come before the first call.
+func (c *Client) Introduce(program, user string) {
+	c.program, c.user = program+"/"+plugin.Version(), user
+}
 
 // URL is the service's address, with any password hidden.
 func (c *Client) URL() string { return c.base.Redacted() }
@@ -93,42 +101,9 @@ func (c *Client) ticketCall(ctx context.Context, path string, body any, answers 
 // Me says who the service takes this client for.
 func (c *Client) Me(ctx context.Context) (wire.Me, error) {
 	var me wire.Me
-	_, err := c.call(ctx, http.MethodGet, "/v1/me", nil, &me)
+	_, err := c.call(ctx, http.MethodGet, "/v1/me?"+url.Values{"user": {c.user}}.Encode(), nil, &me)
 	if err == nil && me.Auth == "" {
 		return wire.Me{}, c.foreign("an answer that names no caller")
 	}
 	return me, err
-}
-
-// Slots returns a snapshot of one pool, or of all if pool is empty, with at most
-// limit tickets in each list.
-func (c *Client) Slots(ctx context.Context, pool string, limit int) (wire.Slots, error) {
-	var slots wire.Slots
-	_, err := c.call(ctx, http.MethodGet, "/slots"+selection(pool, limit), nil, &slots)
-	return slots, err
-}
-
-func selection(pool string, limit int) string {
-	query := url.Values{"limit": {strconv.Itoa(limit)}}
-	if pool != "" {
-		query.Set("pool", pool)
-	}
-	return "?" + query.Encode()
-}
-
-// Patch changes a pool's settings, and returns the pool without its tickets.
-func (c *Client) Patch(ctx context.Context, pool string, patch wire.Settings) (wire.Pool, error) {
-	if pool == "." || pool == ".." { // A gateway would resolve these. The service trims the space.
-		pool = " " + pool
-	}
-	var after wire.Pool
-	_, err := c.call(ctx, http.MethodPatch, "/v1/pools/"+url.PathEscape(pool), patch, &after)
-	return after, err
-}
-
-// Evict ends tickets, and returns how many.
-func (c *Client) Evict(ctx context.Context, eviction wire.Eviction) (int, error) {
-	var answer wire.Evictions
-	_, err := c.call(ctx, http.MethodPost, "/v1/evict", eviction, &answer)
-	return answer.Evicted, err
 }

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 
 	"capsvc/wire"
 )
@@ -41,6 +42,7 @@ var ownCodes = map[int]string{
 	http.StatusForbidden:             wire.Forbidden,
 	http.StatusNotFound:              wire.NotFound,
 	http.StatusMethodNotAllowed:      wire.MethodNotAllowed,
+	http.StatusConflict:              wire.Conflict,
 	http.StatusRequestEntityTooLarge: wire.TooLarge,
 	http.StatusTooManyRequests:       wire.Limit,
 }
@@ -63,7 +65,7 @@ func (c *Client) failure(response *http.Response) error {
 		return tokenRefusal{refusal(c.URL() + " needs a token: set CAPSVC_TOKEN")}
 	case body.Code == wire.Unauthorized:
 		return tokenRefusal{refusal(c.URL() + " refused the token: check CAPSVC_TOKEN")}
-	case body.Code == wire.NotFound:
+	case body.Code == wire.NotFound && strings.HasPrefix(message, "there is no such path"):
 		return refusal(c.URL() + " has no such route: check the path in CAPSVC_URL")
 	}
 	return refusal(message)

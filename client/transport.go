@@ -7,6 +7,8 @@ import (
 	"errors"
 	"io"
 	"net/http"
+
+	"capsvc/wire"
 )
 
 // maxIdle is how many unused connections are kept. Over HTTP/1 each ticket needs one for its
@@ -62,6 +64,9 @@ func (c *Client) newRequest(ctx context.Context, method, path string, body any) 
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	if c.program != "" {
+		request.Header.Set(wire.ClientHeader, c.program)
+	}
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}

@@ -24,6 +24,15 @@ type Within string
 // InheritedWithin names the holders that this process runs under.
 func InheritedWithin() Within { return Within(os.Getenv(WithinVariable)) }
 
+// Resolved names each holder by its pool, in place of any alias.
+func (w Within) Resolved(pools wire.Directory) Within {
+	resolved := url.Values{}
+	for name, ids := range w.byPool() {
+		resolved[pools.PoolFor(name)] = ids
+	}
+	return Within(resolved.Encode())
+}
+
 // Lender returns the id of the holder in pool, if any.
 func (w Within) Lender(pool string) string { return w.byPool().Get(wire.FoldName(pool)) }
 

@@ -11,7 +11,9 @@ info:
 
     Request bodies are read as JSON whatever their `Content-Type`, and an unknown field is a 400.
     Durations are in milliseconds, and limits on the length of text are in bytes. Pool and model names
-    ignore case and surrounding spaces. Answers may gain fields.
+    ignore case and surrounding spaces, and a name given to `--alias` means its pool. Answers may gain fields.
+
+    capsvc's own clients send `X-Capsvc-Client: PROGRAM/VERSION`, for `/v1/clients`.
 
     An unknown path is a 404 `not_found`, and a known path with another method a 405
     `method_not_allowed`, both with the `Error` body. Every GET but `/v1/events` also answers HEAD.
@@ -210,6 +212,41 @@ paths:
         "429": { $ref: "#/components/responses/Limit" }
         "503": { $ref: "#/components/responses/Unavailable" }
         default: { $ref: "#/components/responses/Internal" }
+    delete:
+      operationId: removePool
+      tags: [operating]
+      summary: Forget a pool that has no ticket (admin)
+      description: Its stored settings and learned limits go, and its usage stays. A ticket for that name makes the pool anew.
+      parameters:
+        - name: name
+          in: path
+          required: true
+          schema: { $ref: "#/components/schemas/PoolName" }
+      responses:
+        "200":
+          description: The pool is gone.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [removed]
+                properties:
+                  removed: { $ref: "#/components/schemas/PoolName" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404":
+          description: "`not_found`: there is no such pool."
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+        "409":
+          description: "`conflict`: the pool has tickets, or the service's flags name it."
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Error" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
 
   /v1/evict:
     post:
@@ -244,15 +281,62 @@ paths:
     get:
       operationId: me
       tags: [service]
-      summary: Who the service takes the caller for
+      summary: Who the service takes the caller for, and what its pools are
+      description: It comes from the replica's memory, so a client may ask every few seconds.
+      parameters:
+        - name: user
+          in: query
+          description: The name that the caller would put on a ticket.
+          schema: { type: string, maxLength: 128 }
       responses:
         "200":
           description: The caller and the service.
           content:
             application/json:
               schema: { $ref: "#/components/schemas/Me" }
+        "400": { $ref: "#/components/responses/BadRequest" }
         "401": { $ref: "#/components/responses/Unauthorized" }
         "403": { $ref: "#/components/responses/Forbidden" }
+
+  /v1/clients:
+    get:
+      operationId: clients
+      tags: [operating]
+      summary: Who was heard from in the last day
+      description: An acquire or a renew counts, and so does `/v1/me` with `X-Capsvc-Client`. Other replicas' callers show within 5 seconds.
+      responses:
+        "200":
+          description: At most 5,000, the latest first.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Clients" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
+
+  /v1/usage:
+    get:
+      operationId: usage
+      tags: [operating]
+      summary: How busy the pools were, and who used them
+      parameters:
+        - $ref: "#/components/parameters/Pool"
+        - name: since
+          in: query
+          description: How far back, such as `90m`, `24h` or `7d`, up to 30 days. The start is rounded down to a minute or, past a day, an hour.
+          schema: { type: string, pattern: "[0-9].*[A-Za-z]|^$", default: 24h }
+      responses:
+        "200":
+          description: Usage up to the present, slots that are still held included.
+          content:
+            application/json:
+              schema: { $ref: "#/components/schemas/Usage" }
+        "400": { $ref: "#/components/responses/BadRequest" }
+        "401": { $ref: "#/components/responses/Unauthorized" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+        default: { $ref: "#/components/responses/Internal" }
 
   /:
     get:
@@ -637,6 +721,7 @@ components:
         pool: { $ref: "#/components/schemas/PoolName" }
         id: { type: string, maxLength: 128 }
         user: { type: string, maxLength: 128 }
+        dry_run: { type: boolean, description: "End nothing, and only count." }
       oneOf:
         - required: [id]
         - required: [user]
@@ -665,6 +750,11 @@ components:
         user_cap: { $ref: "#/components/schemas/Cap" }
         rate: { type: string }
         adapt: { type: boolean }
+        unconfigured: { type: boolean, description: "No flag names the pool, and it has no stored setting." }
+        aliases: { type: array, items: { type: string }, description: The other names that mean this pool. }
+        flags:
+          description: What each setting goes back to on `null`. One that would be none is absent.
+          allOf: [{ $ref: "#/components/schemas/Patch" }]
         flags_differ:
           description: Live replicas have different flags for this pool, and the lower limits hold.
           type: boolean
@@ -728,28 +818,120 @@ components:
 
     Me:
       type: object
-      required: [user, admin, auth, version, plugin, per]
+      required: [user, admin, auth, version, plugin, per, caps, aliases, configured]
       properties:
-        user: { type: string, description: "The token's name under `--tokens-file`, else empty." }
+        user: { type: string, description: "The token's name under `--tokens-file`, else the `user` parameter." }
         admin: { type: boolean }
         auth: { type: string, enum: [none, token] }
         version: { type: string }
         plugin: { type: string, description: A path to the plugin's package that changes when the plugin does. }
         per:
-          description: It comes from the replica's memory, so a client may ask every few seconds.
           type: object
           required: [default, pools]
           properties:
             default: { $ref: "#/components/schemas/Per" }
             pools:
-              description: The pools that differ from the default.
+              description: The pools and aliases that differ from the default.
               type: object
               additionalProperties: { $ref: "#/components/schemas/Per" }
+        caps:
+          type: object
+          required: [default, pools]
+          properties:
+            default: { $ref: "#/components/schemas/Cap" }
+            pools:
+              description: The pools and aliases that differ from the default.
+              type: object
+              additionalProperties: { $ref: "#/components/schemas/Cap" }
+        aliases:
+          description: The pool that each alias means.
+          type: object
+          additionalProperties: { $ref: "#/components/schemas/PoolName" }
+        configured:
+          description: The pools that a flag names, or that have a stored setting.
+          type: array
+          items: { $ref: "#/components/schemas/PoolName" }
+
+    Clients:
+      type: object
+      required: [clients, unseen]
+      properties:
+        clients:
+          type: array
+          items: { $ref: "#/components/schemas/Client" }
+        unseen:
+          description: The users of the tokens file who are not among them.
+          type: array
+          items: { type: string }
+    Client:
+      type: object
+      required: [user, program, version, ago_ms]
+      properties:
+        user: { type: string }
+        program:
+          description: "`other` sent no `X-Capsvc-Client`, as curl and the 0.1.0 plugin do not. It has no version."
+          type: string
+          enum: [opencode, proxy, run, other]
+        version: { type: string, maxLength: 32 }
+        ago_ms: { $ref: "#/components/schemas/Count" }
+
+    Usage:
+      type: object
+      required: [from_ms, to_ms, step_ms, pools]
+      properties:
+        from_ms: { type: integer, format: int64, description: Unix time. }
+        to_ms: { type: integer, format: int64 }
+        step_ms: { type: integer, description: "The length of each step of a series: 1 or 5 minutes, or 1 or 3 hours." }
+        pools:
+          description: Those that were used, by name.
+          type: array
+          items: { $ref: "#/components/schemas/PoolUsage" }
+    PoolUsage:
+      description: A wait counts when it ends in a grant, and its quantiles are within 5%. A loan takes no slot, and does not count.
+      type: object
+      required: [name, grants, throttled, held_ms, wait_p50_ms, wait_p95_ms, users, series]
+      properties:
+        name: { $ref: "#/components/schemas/PoolName" }
+        grants: { $ref: "#/components/schemas/Count" }
+        throttled: { $ref: "#/components/schemas/Count" }
+        held_ms: { $ref: "#/components/schemas/Count" }
+        wait_p50_ms: { $ref: "#/components/schemas/Count" }
+        wait_p95_ms: { $ref: "#/components/schemas/Count" }
+        users:
+          description: Most `held_ms` first. Those past 5,000 count as `(others)`.
+          type: array
+          items: { $ref: "#/components/schemas/UserUsage" }
+        series:
+          description: Oldest first. Steps in which the pool was idle are left out.
+          type: array
+          items: { $ref: "#/components/schemas/Step" }
+    UserUsage:
+      type: object
+      required: [user, grants, held_ms, waited_ms]
+      properties:
+        user: { type: string }
+        grants: { $ref: "#/components/schemas/Count" }
+        held_ms: { $ref: "#/components/schemas/Count" }
+        waited_ms: { $ref: "#/components/schemas/Count" }
+    Step:
+      type: object
+      required: [at_ms, grants, throttled, held_ms, peak_held, peak_waiting, cap, wait_p95_ms]
+      properties:
+        at_ms: { type: integer, format: int64, description: "When it starts. The first may start before `from_ms`, and counts only what came after." }
+        grants: { $ref: "#/components/schemas/Count" }
+        throttled: { $ref: "#/components/schemas/Count" }
+        held_ms: { $ref: "#/components/schemas/Count" }
+        peak_held: { $ref: "#/components/schemas/Count" }
+        peak_waiting: { $ref: "#/components/schemas/Count" }
+        cap: { type: integer, description: The highest that the pool had. }
+        limit: { type: integer, description: "The lowest limit that was learned for any model, if one was." }
+        wait_p95_ms: { $ref: "#/components/schemas/Count" }
+
     Error:
       type: object
       required: [error, message]
       properties:
         error:
           type: string
-          enum: [bad_request, unauthorized, forbidden, not_found, method_not_allowed, too_large, limit, redis_unreachable, redis_full, internal]
+          enum: [bad_request, unauthorized, forbidden, not_found, method_not_allowed, conflict, too_large, limit, redis_unreachable, redis_full, internal]
         message: { type: string, description: What to change. }

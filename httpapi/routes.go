@@ -41,6 +41,7 @@ func (s *server) poll(call longPoll) route {
 			return err
 		}
 		scope := who.sign(&t)
+		s.noteClient(c, t.User)
 		status, err := call(s.Gate, c.Request().Context(), t, scope)
 		if err != nil {
 			return err
@@ -62,34 +63,21 @@ func (s *server) release(c echo.Context, who identity) error {
 	return c.JSON(http.StatusOK, status)
 }
 
-func (s *server) setPool(c echo.Context, _ identity) error {
-	var changes wire.Settings
-	if err := readBody(c, &changes); err != nil {
-		return err
-	}
-	pool, err := s.Gate.Set(c.Request().Context(), strings.TrimPrefix(c.Request().URL.Path, "/v1/pools/"), changes)
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, pool)
-}
-
-func (s *server) evict(c echo.Context, _ identity) error {
-	var eviction wire.Eviction
-	if err := readBody(c, &eviction); err != nil {
-		return err
-	}
-	evicted, err := s.Gate.Evict(c.Request().Context(), eviction)
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, wire.Evictions{Evicted: evicted})
-}
-
 func (s *server) me(c echo.Context, who identity) error {
-	me := wire.Me{User: who.user, Admin: who.admin, Auth: wire.NoAuth, Version: s.Version, Plugin: PluginPath(), Per: s.Gate.Per()}
+	me := wire.Me{User: who.user, Admin: who.admin, Auth: wire.NoAuth, Version: s.Version, Plugin: PluginPath(), Directory: s.Gate.Directory()}
+	if claimed := strings.TrimSpace(c.QueryParam("user")); claimed != "" {
+		claimed, err := redisgate.CleanUser(claimed)
+		if err != nil {
+			return err
+		}
+		me.User = cmp.Or(who.user, claimed)
+	}
 	if s.Tokens != nil {
 		me.Auth = "token"
+	}
+	// The dashboard and the command line ask too, and they take no slots.
+	if c.Request().Header.Get(wire.ClientHeader) != "" {
+		s.noteClient(c, me.User)
 	}
 	return c.JSON(http.StatusOK, me)
 }

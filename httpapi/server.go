@@ -46,8 +46,11 @@ func New(cfg Config) *echo.Echo {
 	e.POST("/v1/renew", s.member(s.poll((*redisgate.Gate).Renew)))
 	e.POST("/v1/release", s.member(s.release))
 	e.PATCH("/v1/pools/:name", s.admin(s.setPool))
+	e.DELETE("/v1/pools/:name", s.admin(s.removePool))
 	e.POST("/v1/evict", s.admin(s.evict))
 	e.Match(getOrHead, "/v1/me", s.member(s.me))
+	e.Match(getOrHead, "/v1/clients", s.member(s.clients))
+	e.Match(getOrHead, "/v1/usage", s.member(s.usage))
 	e.GET("/v1/events", s.member(s.events))
 	e.Match(getOrHead, "/v1/overview", s.member(s.overview))
 	e.Match(getOrHead, "/slots", s.member(s.slots))
@@ -89,6 +92,7 @@ var statusOf = map[string]int{
 	wire.Forbidden:        http.StatusForbidden,
 	wire.NotFound:         http.StatusNotFound,
 	wire.MethodNotAllowed: http.StatusMethodNotAllowed,
+	wire.Conflict:         http.StatusConflict,
 	wire.TooLarge:         http.StatusRequestEntityTooLarge,
 	wire.Limit:            http.StatusTooManyRequests,
 	wire.Internal:         http.StatusInternalServerError,

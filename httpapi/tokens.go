@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -106,4 +107,19 @@ func (t *Tokens) lookUp(token string) (who identity, ok bool) {
 		}
 	}
 	return who, ok
+}
+
+// users are the names in the tokens file, if there is one, in order.
+func (t *Tokens) users() []string {
+	names := []string{}
+	if t == nil {
+		return names
+	}
+	for _, c := range *t.all.Load() {
+		if c.user != "" {
+			names = append(names, c.user)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

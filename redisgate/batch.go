@@ -18,10 +18,11 @@ type call struct {
 
 	queued, ended bool
 
-	done   chan struct{} // nil if nobody waits
-	answer string
-	now    int64
-	err    error
+	done    chan struct{} // nil if nobody waits
+	answer  string
+	now     int64
+	retired bool // the pool is no longer in use
+	err     error
 }
 
 // do hands a call to its pool's goroutine and waits for the outcome.
@@ -73,8 +74,8 @@ func (p *pool) executeBatch() {
 	g, batch := p.gate, p.takeBatch()
 	hearsClient := len(p.parked) > 0 || slices.ContainsFunc(batch, func(c *call) bool { return c.poll != nil && !c.poll.hungUp })
 	r, err := g.execute(p.target, execution{hearsClient: hearsClient, seen: p.seen(), stored: p.stored, batch: batch})
-	p.share(r, err)
 	if err != nil {
+		p.share(r, err)
 		// Calls that came meanwhile fail too, or they would wait for two timeouts.
 		p.queue, p.sweepDue, p.activity = append(p.queue, batch...), false, busy
 		p.readInbox()
@@ -86,6 +87,7 @@ func (p *pool) executeBatch() {
 		p.grantDue.Reset(r.due)
 	}
 	p.remember(r)
+	p.share(r, nil)
 	p.followReply(r)
 	p.noteIfUnused()
 	for _, e := range r.events {
@@ -98,7 +100,7 @@ func (p *pool) executeBatch() {
 		case c.poll != nil && refusal == nil:
 			p.answerPoll(c, r.answers[i], r.per)
 		default:
-			c.answer, c.now = r.answers[i], r.now
+			c.answer, c.now, c.retired = r.answers[i], r.now, r.activity == retired
 			p.end(c, refusal)
 		}
 	}
@@ -112,10 +114,13 @@ func (p *pool) share(r reply, err error) {
 		p.gate.changes.Add(1)
 	}
 	if p.shared.failure = err; err == nil {
-		p.shared.per = r.per
+		p.shared.per, p.shared.cap, p.shared.stored = r.per, r.cap, p.stored.any()
 	}
 	if r.changed {
 		p.shared.changedAt = time.Now()
+	}
+	if r.changed || r.activity == busy {
+		p.gate.journalled[p.name] = true
 	}
 }
 

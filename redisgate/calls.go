@@ -2,9 +2,7 @@ package redisgate
 
 import (
 	"context"
-	"reflect"
 	"strconv"
-	"strings"
 	"time"
 
 	"capsvc/wire"
@@ -103,56 +101,4 @@ func releaseCall(r wire.Release, scope Scope) *call {
 		}
 	}
 	return &call{op: "release", args: []any{r.ID, scope.owner(r.Ticket), r.Model, retryMS}}
-}
-
-// Evict ends one ticket, or all of a user's in the pool, and returns how many it ended.
-func (g *Gate) Evict(ctx context.Context, e wire.Eviction) (int, error) {
-	var v validator
-	name := v.pool("pool", e.Pool)
-	id, user := v.text("id", e.ID, maxName), v.text("user", e.User, maxName)
-	v.check((id == "") != (user == ""), "give either id, to evict one ticket, or user, to evict all of theirs")
-	if err := v.err(); err != nil {
-		return 0, err
-	}
-	if inUse, err := g.inUse(ctx, name); !inUse {
-		return 0, err
-	}
-	op, whom := "evict_id", id
-	if id == "" {
-		op, whom = "evict_user", user
-	}
-	evicted := 0
-	for more := true; more; {
-		c := &call{op: op, args: []any{whom}}
-		if err := g.do(ctx, name, c); err != nil {
-			return evicted, err
-		}
-		answer := newRow(c.answer)
-		evicted, more = evicted+answer.int(), answer.flag()
-		if err := answer.end(); err != nil {
-			return evicted, err
-		}
-	}
-	return evicted, nil
-}
-
-// Set stores settings for a pool, which win over every replica's Config, and returns
-// the pool with empty lists. A fault in any setting changes none.
-func (g *Gate) Set(ctx context.Context, pool string, changes wire.Settings) (wire.Pool, error) {
-	var v validator
-	pool = v.pool("pool", pool)
-	v.check(changes != wire.Settings{}, "give at least one of "+strings.Join(wire.FieldNames(reflect.TypeOf(changes)), ", "))
-	v.check(changes.Cap.Value == nil || *changes.Cap.Value != 0, `cap must be at least 1; to grant nothing, send "paused": true`)
-	changes = v.settings(changes, func(setting string) string { return setting })
-	if err := v.err(); err != nil {
-		return wire.Pool{}, err
-	}
-	c := setCall(changes)
-	if err := g.do(ctx, pool, c); err != nil {
-		return wire.Pool{}, err
-	}
-	if err := g.state.save(); err != nil {
-		return wire.Pool{}, wire.Errorf(wire.Internal, "the change is in force, but will not outlast a restart: %v", err)
-	}
-	return parseListing(pool, c.answer, c.now)
 }

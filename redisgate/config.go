@@ -18,7 +18,7 @@ type Config struct {
 	Redis   string
 	Cluster bool
 	Prefix  string
-	// StateFile, unless empty, is where the embedded store keeps stored settings.
+	// StateFile, unless empty, is where the embedded store keeps stored settings. Usage goes in a file beside it.
 	StateFile string
 	// Direct says that clients reach this process with no network in between, and so are
 	// back at once after a restart. The embedded store then pauses only as it starts.
@@ -27,6 +27,8 @@ type Config struct {
 	// Pools has settings by pool, and Defaults those that it leaves out. Stored ones win over both.
 	Defaults wire.Settings
 	Pools    map[string]wire.Settings
+	// Aliases gives the pool that each of these names means.
+	Aliases map[string]string
 	// SubagentUserCap is the user cap of a subagent pool for which none is set.
 	SubagentUserCap int
 	// MaxUserCap, unless 0, is a ceiling on every user cap.
@@ -75,6 +77,7 @@ func (c *Config) clean() error {
 	v.check(c.Recovery >= 0 && c.Recovery <= time.Hour, "--recovery must be from 0s to 1h, such as 3s")
 
 	c.cleanSettings(&v)
+	c.cleanAliases(&v)
 	if v.problem != "" {
 		return errors.New(v.problem)
 	}

@@ -28,6 +28,7 @@ const dialTimeout = time.Second
 func connect(address string, cluster bool) (connection, error) {
 	if address == Embedded {
 		store := miniredis.NewMiniRedis()
+		// These connections have no buffer, so a pipeline of commands would deadlock.
 		dial := func(context.Context, string, string) (net.Conn, error) { return store.Dial() }
 		return connection{UniversalClient: redis.NewClient(&redis.Options{Dialer: dial, ReadTimeout: -1}), embedded: store}, nil
 	}

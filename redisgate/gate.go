@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"capsvc/wire"
@@ -43,8 +44,15 @@ type Gate struct {
 	timeouts    chan struct{}
 	listings    chan struct{} // has a value for each listing under way
 
-	mu    sync.Mutex // guards pools, and each pool's inbox and what it shares
-	pools map[string]*pool
+	history   historyFile
+	sightings sightings
+	newlyUsed atomic.Int64        // pools that have got their first usage since it was last trimmed
+	addingUp  sync.Mutex          // held while history is being stored in Redis
+	reporting *semaphore.Weighted // held while usage is being reported
+
+	mu         sync.Mutex // guards these, and each pool's inbox and what it shares
+	pools      map[string]*pool
+	journalled map[string]bool // the pools that may have usage to add up
 }
 
 // Open starts a Gate. It fails on a bad setting, or a Redis that can never serve as it is
@@ -64,6 +72,11 @@ func Open(ctx context.Context, cfg Config) (*Gate, error) {
 	g := &Gate{
 		cfg: cfg, redis: conn, opened: time.Now(), name: rand.Text()[:8], state: state,
 		timeouts: make(chan struct{}, 1), listings: make(chan struct{}, maxListings), pools: map[string]*pool{},
+		history: historyFile{path: historyPath(cfg.StateFile)}, sightings: sightings{when: map[wire.Client]time.Time{}},
+		reporting: semaphore.NewWeighted(1), journalled: map[string]bool{},
+	}
+	if err := g.history.restore(g); err != nil {
+		return nil, errors.Join(err, conn.Close())
 	}
 	g.ctx, g.stop = context.WithCancel(context.WithoutCancel(ctx))
 	if conn.embedded == nil {
@@ -77,6 +90,7 @@ func Open(ctx context.Context, cfg Config) (*Gate, error) {
 		g.tasks.Go(g.followRedis)
 		g.tasks.Go(g.followSlowness)
 	}
+	g.tasks.Go(g.keepHistory)
 	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(cfg.Pools)), maps.Keys(state.pools)) {
 		g.watch(name)
 	}
@@ -98,6 +112,9 @@ func (g *Gate) Drain() {
 
 // Close fails the calls that are left and stops the Gate. Tickets stay in Redis.
 func (g *Gate) Close() error {
+	last, cancel := context.WithTimeout(g.ctx, time.Second)
+	defer cancel()
+	g.updateHistory(last)
 	g.mu.Lock()
 	g.stop()
 	for _, p := range g.pools {
@@ -106,5 +123,5 @@ func (g *Gate) Close() error {
 	g.mu.Unlock()
 	err := g.redis.Close()
 	g.tasks.Wait()
-	return errors.Join(err, g.state.save())
+	return errors.Join(err, g.state.save(), g.history.save(g))
 }

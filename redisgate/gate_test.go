@@ -226,7 +226,7 @@ func TestEvictionReachesParkedCalls(t *testing.T) {
 			a.want(a.Acquire, fmt.Sprint(i), "", wire.Waiting)
 		}
 		a.want(a.Acquire, "bystander", "other", wire.Waiting)
-		if n, err := b.Evict(t.Context(), wire.Eviction{Pool: " P ", User: "anonymous"}); n != 252 || err != nil {
+		if n, _, err := b.Evict(t.Context(), wire.Eviction{Pool: " P ", User: "anonymous"}); n != 252 || err != nil {
 			t.Fatalf("Evict = %d, %v", n, err)
 		}
 		if want := (wire.Status{State: wire.Ended, Reason: wire.Evicted}); holder() != want || waiter() != want {

@@ -22,7 +22,7 @@ const maxListings = 2
 func (g *Gate) Slots(ctx context.Context, pool string, limit int) (wire.Slots, error) {
 	var v validator
 	if pool != "" {
-		pool = v.pool("pool", pool)
+		pool = g.cfg.poolFor(&v, pool)
 	}
 	if limit < 0 || limit > MaxListed {
 		v.fail("limit must be from 0 to %d", MaxListed)
@@ -68,15 +68,23 @@ func (g *Gate) Slots(ctx context.Context, pool string, limit int) (wire.Slots, e
 	if !redisWorks {
 		return wire.Slots{}, cmp.Or(append(failures, indexErr)...)
 	}
-	return wire.Slots{Pools: pools}, nil
+	return wire.Slots{Pools: slices.DeleteFunc(pools, func(p wire.Pool) bool { return p.Name == "" })}, nil
 }
 
+// list gives a pool with no name if it turns out to be no longer in use.
 func (g *Gate) list(ctx context.Context, name string, limit int) (wire.Pool, error) {
 	c := &call{op: "list", args: []any{limit}, weight: limit / 2}
-	if err := g.do(ctx, name, c); err != nil {
+	if err := g.do(ctx, name, c); err != nil || c.retired && !g.cfg.names(name) {
 		return wire.Pool{}, err
 	}
-	return parseListing(name, c.answer, c.now)
+	return g.listed(name, c)
+}
+
+// listed reads the answer to a list or a set.
+func (g *Gate) listed(name string, c *call) (wire.Pool, error) {
+	p, err := parseListing(name, c.answer, c.now)
+	g.cfg.addNames(&p)
+	return p, err
 }
 
 func emptyPool(name string) wire.Pool {

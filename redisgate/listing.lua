@@ -1,7 +1,7 @@
 -- Part of scripts.lua: says where waiters stand, and lists a pool. It decides nothing.
 --
 -- A listing has these rows (listing.go reads them):
---   pool, JSON with the settings in force, their source, and the counts (wire.Pool)
+--   pool, JSON with the settings in force, their source, the flags', and the counts (wire.Pool)
 --   model, JSON (wire.Model)
 --   holder, priority, the ticket as describe() gives it; the oldest holder is first
 --   waiter, what why_waiting gives, priority, the ticket; the next to be served is first
@@ -88,10 +88,15 @@ local function listing(limit)
     held = pool.held, waiting = pool.waiting, paused = settings.paused, flags_differ = #pool.flags > 1, source = {},
     recovering = pool.pause ~= nil and not pool.pause.dormant or pool.rebuild_cursor ~= nil,
   }
+  -- Some defaults depend on per, so the others go back to what suits the per in force.
+  local unset = merge_settings({ per = pool.stored.per })
+  unset.per = pool.stored.per and merge_settings({}).per or unset.per
+  summary.flags = { models = next(unset.models) and unset.models }
   for _, name in ipairs({ 'cap', 'order', 'per', 'user_cap', 'rate', 'adapt' }) do
-    summary[name], summary.source[name] = settings[name], source(pool.stored[name])
+    summary[name], summary.flags[name], summary.source[name] = settings[name], unset[name], source(pool.stored[name])
   end
   if not settings.interval_us then summary.rate = nil end
+  if not unset.interval_us then summary.flags.rate = nil end
   add('pool', cjson.encode(summary))
 
   local models = {}

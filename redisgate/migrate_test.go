@@ -133,7 +133,7 @@ func TestFormatOneOpens(t *testing.T) {
 			t.Errorf("b = %+v, c = %+v", b, c)
 		}
 		r.execute(release("a"), release("b"))
-		if keys := r.keysInUse(); !slices.Equal(keys, []string{"record", "markers", "served", "recent"}) {
+		if keys := r.keysInUse(); !slices.Equal(keys, []string{"record", "markers", "served", "recent", "journal"}) {
 			t.Errorf("keys = %v", keys)
 		}
 	})

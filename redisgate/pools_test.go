@@ -39,15 +39,20 @@ func TestUnusedPoolsGiveWayAndLeaveLittleBehind(t *testing.T) {
 	redistest.Until(t, "both replicas list three pools, and the others keep only a record that expires", func() bool {
 		ofA, _ := a.Slots(t.Context(), "", 0)
 		ofB, _ := b.Slots(t.Context(), "", 0)
-		lasting := 0
+		lasting, withUsage := 0, 0
 		for _, key := range client.Keys(t.Context(), "capsvc:{job-*").Val() {
-			if client.TTL(t.Context(), key).Val() < 0 {
+			if strings.HasSuffix(key, ":usage") {
+				withUsage++
+			} else if client.TTL(t.Context(), key).Val() < 0 {
 				lasting++
 			}
 		}
 		const keysOfOnePool = 3
-		return len(ofA.Pools) == 3 && len(ofB.Pools) == 3 && ofB.Pools[0].Cap == 2 && ofB.Pools[2].Held == 1 && lasting <= 2*keysOfOnePool
+		return len(ofA.Pools) == 3 && len(ofB.Pools) == 3 && ofB.Pools[0].Cap == 2 && ofB.Pools[2].Held == 1 && lasting <= 2*keysOfOnePool && withUsage <= 3+2
 	})
+	if got := b.usage("p"); got.Grants != 1 {
+		t.Errorf("the jobs' pools pushed out the usage of a real one: %+v", got)
+	}
 }
 
 func TestAReplicaRestoresTheSettingsThatAnotherStoredAndRedisLost(t *testing.T) {

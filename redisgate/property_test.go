@@ -80,7 +80,7 @@ func compareWithModel(t *testing.T, address string, seed uint64, compared map[st
 	r.now += cfg.Lease.Milliseconds()
 	r.execute()
 	for _, name := range r.keysInUse() {
-		if !slices.Contains([]string{"record", "markers", "served", "recent"}, name) {
+		if !slices.Contains([]string{"record", "markers", "served", "recent", "journal"}, name) {
 			t.Errorf("%s is left after every lease lapsed", name)
 		}
 	}
@@ -170,11 +170,11 @@ func (g *generator) call() *call {
 		return &call{op: "cut", args: []any{id, caller}}
 	case n < 67:
 		m.evict(id, "")
-		return &call{op: "evict_id", args: []any{id}}
+		return evictCall(wire.Eviction{ID: id})
 	case n < 68:
 		user := g.user()
 		m.evict("", user)
-		return &call{op: "evict_user", args: []any{user}}
+		return evictCall(wire.Eviction{User: user})
 	default:
 		if holder := slices.IndexFunc(m.tickets, func(t *modelTicket) bool { return t.held }); holder >= 0 && n > 75 {
 			id = m.tickets[holder].ID

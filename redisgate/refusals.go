@@ -24,6 +24,8 @@ func (c *Config) refusal(answer string) error {
 		return wire.Errorf(wire.Limit, "this pool has its limit of %d tickets; wait for some to finish, or raise --max-tickets", c.MaxTickets)
 	case "user_tickets":
 		return wire.Errorf(wire.Limit, "this user has the limit of %d tickets in the pool; wait for some to finish, or raise --max-user-tickets", c.MaxUserTickets)
+	case "tickets":
+		return wire.Errorf(wire.Conflict, "this pool has tickets; let them finish, or evict them, and try again")
 	case "models":
 		return wire.Errorf(wire.Limit, "a pool stores at most 100 model caps; set some back to default, or split the pool")
 	}

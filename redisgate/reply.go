@@ -37,6 +37,7 @@ type reply struct {
 	now      int64 // microseconds
 	activity string
 	per      string
+	cap      int
 	due      time.Duration // until a rate or a cool-down allows a grant, or 0
 	events   []event
 	stored   storedSettings // if they are not those that the script was given
@@ -51,7 +52,7 @@ func parseReply(rows []string, calls int) (reply, error) {
 	r := reply{
 		version: header.version(), changed: header.flag(), now: header.int64(),
 		activity: header.oneOf(behind, busy, idle, retired), per: header.oneOf(wire.PerSubagent, wire.PerRequest),
-		due: time.Duration(header.int64()) * time.Microsecond, answers: rows[3:],
+		cap: header.int(), due: time.Duration(header.int64()) * time.Microsecond, answers: rows[3:],
 	}
 	r.stored.stamp, r.stored.json, _ = strings.Cut(rows[2], "\t")
 	var err error

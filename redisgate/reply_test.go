@@ -6,7 +6,7 @@ import (
 )
 
 func TestAReplyThatIsNotUnderstoodIsAnError(t *testing.T) {
-	const header = "1\t2\t0\t3\tidle\tsubagent\t0"
+	const header = "1\t2\t0\t3\tidle\tsubagent\t4\t0"
 	reply := func(calls int, rows ...string) error { _, err := parseReply(append(rows, ""), calls); return err }
 	answer := func(text string) error { _, err := parseTicketAnswer(text, ""); return err }
 	_, listing := parseListing("p", "guest\tx", 0)

@@ -1,10 +1,6 @@
 package redisgate
 
-import (
-	"time"
-
-	"capsvc/wire"
-)
+import "time"
 
 // This file keeps the set of pools that a Gate serves within MaxPools.
 
@@ -14,15 +10,18 @@ type shared struct {
 	unused    bool
 	changedAt time.Time
 	per       string
+	cap       int
+	stored    bool  // whether it has a stored setting
 	failure   error // of its latest execution
 }
 
 // openPool starts a pool's goroutine. The caller holds g.mu.
 func (g *Gate) openPool(name string) *pool {
+	flags, stored := g.cfg.Pools[name].Or(g.cfg.Defaults), g.state.settings(name)
 	p := &pool{
 		gate: g, name: name, target: g.target(name), mailbox: mailbox{wake: make(chan struct{}, 1)},
-		parked: map[string][]*call{}, sweepDue: true, stored: g.state.settings(name),
-		shared: shared{per: *g.cfg.Pools[name].Or(g.cfg.Defaults).Per.Value},
+		parked: map[string][]*call{}, sweepDue: true, stored: stored,
+		shared: shared{per: *flags.Per.Value, cap: *flags.Cap.Value, stored: stored.any()},
 	}
 	g.pools[name] = p
 	g.cfg.Observer.Opened(name)
@@ -62,7 +61,7 @@ func (p *pool) noteIfUnused() {
 	if p.activity != idle && p.activity != retired || len(p.queue) > 0 || p.stored.any() {
 		return
 	}
-	if _, named := g.cfg.Pools[p.name]; named {
+	if g.cfg.names(p.name) {
 		return
 	}
 	g.mu.Lock()
@@ -92,15 +91,4 @@ func (g *Gate) sendToAll(message func(*pool)) {
 	for name := range g.roster() {
 		_ = g.send(name, pastLimit, message)
 	}
-}
-
-// Per says what a slot is held for in each pool, as this Gate last saw it. It does not ask Redis.
-func (g *Gate) Per() wire.Per {
-	per := wire.Per{Default: *g.cfg.Defaults.Per.Value, Pools: map[string]string{}}
-	for name, pool := range g.roster() {
-		if pool.per != per.Default {
-			per.Pools[name] = pool.per
-		}
-	}
-	return per
 }

@@ -47,6 +47,7 @@ func TestIdlePoolKeepsOnlyItsRecordAndPaysNoPause(t *testing.T) {
 	eachClockedPool(t, func(t *testing.T, r *clockedPool) {
 		r.acquire("a", "u")
 		r.execute(release("a"))
+		r.redis.Del(t.Context(), r.key("journal")) // as a Gate does within seconds
 		var last reply
 		for range 7 {
 			r.now += 10 * 60_000

@@ -17,7 +17,7 @@
 --   9…  for each call: its name, its number of arguments, its arguments
 --
 -- REPLY (reply.go reads it)
---   1   the header: epoch, revision, changed (0 or 1), now in microseconds, activity, per, due
+--   1   the header: epoch, revision, changed (0 or 1), now in microseconds, activity, per, cap, due
 --         activity is behind (execute again at once), busy, idle or retired
 --         due is the microseconds until a rate or a cool-down allows a grant, or 0
 --   2   the events, a row each: kind, id, since
@@ -30,9 +30,9 @@
 --                                   parked, place
 --                                   waiting, place, position, then what why_waiting gives
 --                                   finished, reason
---         evict_id, evict_user      how many ended, whether to call again (0 or 1)
+--         evict                     how many ended, whether to call again (0 or 1), their user
 --         set, list                 see listing.lua
---         cut, retire               nothing
+--         cut, retire, remove       nothing
 --         any of them               refused, why
 --
 -- WHAT IS STORED, in format 2. migrate.lua reads the formats before it.
@@ -81,6 +81,11 @@
 --     overflow  the pool had its limit of models, so this ticket counts under OTHER_MODELS
 --   A sort key: class, place and arrived with nothing between them, user cap, id
 --     class     the priority as a digit: 0 high, 1 normal, 2 low
+--   A journal entry, which journal.go reads: a row for the execution, then one for each grant and
+--   each finished holder. A loan takes no slot, and has neither.
+--     now, most held, most waiting, cap, the lowest learned limit or 0, refusals reported
+--     granted, user, the stamps of its arrival and its grant
+--     held, user, the stamps from and until which it had the slot
 --   A user, as JSON: [held, waiting, stamp of the last grant, {subqueue: head}, {subqueue: size}]
 --
 -- A subqueue is those of one user's waiters that go strictly in order, and its head is the
@@ -108,12 +113,13 @@ local K = {
   old_markers = KEYS[11], -- hash: the generation before
   served = KEYS[12],      -- sorted set: user, scored by the stamp of their last grant under fair
   recent = KEYS[13],      -- list, newest first: reason, when, and the ticket as describe() gives it
+  journal = KEYS[14],     -- list, newest first: an entry for each execution whose usage is yet to be added up
 }
 local FORMAT = 2
 local KEEP = {
   markers = 25000, markers_ms = 600000, served = 10000, recent = 20, models = 100,
   idle_ms = 3600000, retired_s = 2592000, flags_ms = 10000, early_ms = 60000, early = 20, silence_ms = 750,
-  paid_ms = 5000,
+  paid_ms = 5000, journal = 100000,
 }
 -- Names that no model and no user can have.
 local OTHER_MODELS, BORROWERS = '\1', '\2'
@@ -155,6 +161,7 @@ if redis_full then call('ZREM', K.leases, '') end
 
 local last_stamp = tonumber(pool.stamp)
 local events, finished = {}, {}
+local journal = { '', held = pool.held or 0, waiting = pool.waiting or 0, throttled = 0 } -- with the counts as they began
 local changed = false -- whether a listing would differ
 local budget = 64     -- for work that no single call bounds; with none left, Go executes us again
 
@@ -209,20 +216,21 @@ end
 
 -- Stored settings win over flags. Where live replicas' flags disagree, the lower limit
 -- holds, and for a setting that is no limit, the flags that came first.
-local function merge_settings()
-  settings = nil
+local function merge_settings(stored)
+  local merged
   for _, replica in ipairs(pool.flags) do
-    local its = overlay(cjson.decode(replica.settings), pool.stored)
+    local its = overlay(cjson.decode(replica.settings), stored)
     its.order = its.order or its.per == 'request' and 'fair' or 'fifo'
     its.user_cap = lower(its.user_cap or its.per == 'subagent' and its.subagent_user_cap or nil, its.max_user_cap)
     its.interval_us = its.rate and grant_interval(its.rate)
-    if settings then
-      if (its.interval_us or 0) > (settings.interval_us or 0) then settings.rate, settings.interval_us = its.rate, its.interval_us end
-      settings.cap, settings.user_cap = lower(settings.cap, its.cap), lower(settings.user_cap, its.user_cap)
-      for model, cap in pairs(its.models) do settings.models[model] = lower(settings.models[model], cap) end
+    if merged then
+      if (its.interval_us or 0) > (merged.interval_us or 0) then merged.rate, merged.interval_us = its.rate, its.interval_us end
+      merged.cap, merged.user_cap = lower(merged.cap, its.cap), lower(merged.user_cap, its.user_cap)
+      for model, cap in pairs(its.models) do merged.models[model] = lower(merged.models[model], cap) end
     end
-    settings = settings or its
+    merged = merged or its
   end
+  return merged
 end
 
 -- Notes that this replica is live, and forgets the flags of those that have gone. Time in
@@ -484,6 +492,7 @@ local function admit(t, event, lender)
     call('ZADD', K.served, t.granted, t.user)
   end
   emit(event, t.id, t.arrived)
+  if event == 'granted' and not lender then journal[#journal + 1] = 'granted\t' .. t.user .. '\t' .. t.arrived .. '\t' .. t.granted end
 end
 
 local function finish(t, reason)
@@ -491,6 +500,10 @@ local function finish(t, reason)
   if borrower and reason == 'evicted' then
     finish(borrower, reason)
     borrower = nil
+  end
+  if t.state == 'held' or t.state == 'adopted' then
+    -- A borrower that inherits the slot counts from its own grant.
+    journal[#journal + 1] = 'held\t' .. t.user .. '\t' .. t.granted .. '\t' .. (borrower and borrower.granted or now_text .. '000')
   end
   local lender = t.lender and load(t.lender)
   if borrower then -- its work goes on, so it inherits the slot, or the loan
@@ -610,7 +623,20 @@ local function trim_history()
   end
 end
 
-local asked_to_retire = false
+-- An entry is also written when the queue has grown, and once in each minute with tickets, for the peaks.
+local function write_journal()
+  local new_minute = math.floor(now / 60000) ~= math.floor(pool.swept_at / 60000) and pool.held + pool.waiting > 0
+  if redis_full or not (journal[2] or journal.throttled > 0 or pool.waiting > journal.waiting or new_minute) then return end
+  local limit
+  for _, l in pairs(pool.learned or {}) do limit = lower(limit, l.limit and l.limit - (l.probe and 1 or 0)) end
+  journal[1] = string.format('%s\t%d\t%d\t%d\t%d\t%d', now_text, math.max(journal.held, pool.held),
+    math.max(journal.waiting, pool.waiting), settings.cap, limit or 0, journal.throttled)
+  -- Usage matters less than grants, so a damaged journal stops nothing.
+  local length = redis.pcall('LPUSH', K.journal, table.concat(journal, '\n'))
+  if type(length) == 'number' and length > KEEP.journal then call('LTRIM', K.journal, '0', KEEP.journal - 1) end
+end
+
+local asked_to_retire, removed = false, false
 
 -- An unused pool keeps only its record, and that for a month, so that its next use pays no pause.
 local function retire()
@@ -835,6 +861,7 @@ function calls.release(id, owner, model, retry_ms)
   local counts = not (t and t.proxied)
   if counts and retry_ms ~= '' then
     emit('throttled', id, '0')
+    journal.throttled = journal.throttled + 1
     note_outcome(t and counted_model(t) or model, holder, tonumber(retry_ms))
   elseif counts and holder and pool.learned then
     note_outcome(counted_model(t), holder)
@@ -860,14 +887,15 @@ function calls.cut(id, caller)
   return ''
 end
 
-function calls.evict_id(id)
-  local t = load(id)
-  if t then finish(t, 'evicted') end
-  return t and '1\t0' or '0\t0'
-end
-
--- Waiters go first, so that none of them is granted between two executions.
-function calls.evict_user(user)
+-- Ends the ticket `id` or, if that is empty, all of a user's. Their waiters go first, so
+-- that none of them is granted between two executions.
+function calls.evict(id, user, dry_run)
+  if id ~= '' then
+    local t = load(id)
+    if t and dry_run == '0' then finish(t, 'evicted') end
+    return t and '1\t0\t' .. t.user or '0\t0\t'
+  end
+  if dry_run == '1' then return load_user(user).held + load_user(user).waiting .. '\t0\t' .. user end
   local evicted = 0
   local function evict_among(members)
     for _, member in ipairs(members) do
@@ -879,7 +907,7 @@ function calls.evict_user(user)
   end
   if budget > 0 then evict_among(starting_with(K.subqueues, user, budget)) end
   if budget > 0 then evict_among(call('ZRANGE', K.holders, '0', '-1')) end
-  return evicted .. ((budget <= 0 or pool.rebuild_cursor) and '\t1' or '\t0')
+  return evicted .. ((budget <= 0 or pool.rebuild_cursor) and '\t1\t' or '\t0\t') .. user
 end
 
 function calls.set(changes)
@@ -891,10 +919,19 @@ function calls.set(changes)
     if #pool.early.changes < KEEP.early then table.insert(pool.early.changes, changes) end
   end
   pool.stored, pool.stored_at = stored, stamp()
-  merge_settings()
+  settings = merge_settings(stored)
   follow_settings()
   if pool.learned then update_learned() end
   return function() return listing(0) end
+end
+
+-- The pool is then like one that has long been unused, so each replica drops it.
+function calls.remove()
+  if pool.held + pool.waiting > 0 or pool.rebuild_cursor then return 'refused\ttickets' end
+  pool.stored, pool.stored_at, pool.early, pool.learned, removed = { models = {} }, stamp(), nil, nil, true
+  settings = merge_settings(pool.stored)
+  follow_settings()
+  return ''
 end
 
 function calls.list(limit)
@@ -910,7 +947,7 @@ end
 
 note_live_flags()
 restore_settings()
-merge_settings()
+settings = merge_settings(pool.stored)
 notice_lost_state()
 if settings_changed then follow_settings() end
 if pool.rebuild_cursor then continue_rebuild() end
@@ -928,11 +965,12 @@ end
 if pool.rebuild_cursor == '0' then continue_rebuild() end -- a call changed the settings
 grant()
 trim_history()
+write_journal()
 for i = 4, #reply do
   if type(reply[i]) == 'function' then reply[i] = reply[i]() end
 end
 
-if changed then pool.revision, pool.changed_at = pool.revision + 1, now end
+if changed then pool.revision, pool.changed_at = pool.revision + 1, removed and 0 or now end
 local retired = retire()
 settle()
 save_users()
@@ -943,7 +981,7 @@ local version = pool.epoch .. '\t' .. string.format('%d', pool.revision)
 local busy = pool.held + pool.waiting > 0 or pool.pause and not pool.pause.dormant or #pool.flags > 1
 local activity = budget <= 0 and 'behind' or retired and 'retired' or busy and 'busy' or 'idle'
 reply[1] = version .. (changed and '\t1\t' or '\t0\t') .. string.format('%d', now_us) .. '\t' .. activity .. '\t' .. settings.per
-  .. '\t' .. string.format('%d', next_grant_due())
+  .. string.format('\t%d\t%d', settings.cap, next_grant_due())
 reply[2] = table.concat(events, '\n')
 if pool.stored_at ~= ARGV[7] then
   if not next(pool.stored.models) then pool.stored.models = nil end -- miniredis would write an array

@@ -1,25 +1,18 @@
 package redisgate
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"sync"
-
-	"github.com/natefinch/atomic"
 
 	"capsvc/wire"
 )
 
 const stateFormat = 1
 
-// A stateFile keeps what the embedded store must remember across a restart. It is replaced
-// whole, so a crash leaves the old one or the new. With no path it remembers nothing.
+// A stateFile keeps what the embedded store must remember across a restart.
+// With no path it remembers nothing.
 type stateFile struct {
 	path string
 
@@ -41,14 +34,8 @@ type savedPool struct {
 
 func openStateFile(path string) (*stateFile, error) {
 	f := &stateFile{path: path, pools: map[string]savedPool{}}
-	text, err := os.ReadFile(path)
-	if path == "" || errors.Is(err, fs.ErrNotExist) {
-		return f, nil
-	}
 	var saved savedState
-	if err = cmp.Or(err, json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &saved)); err == nil && saved.Format != stateFormat {
-		err = fmt.Errorf("it is in format %d, which needs another release of capsvc", saved.Format)
-	}
+	err := readJSONFile(path, stateFormat, &saved)
 	var v validator
 	for name, pool := range saved.Pools {
 		pool.Settings = v.settings(pool.Settings, func(setting string) string { return fmt.Sprintf("%s of %q", setting, name) })
@@ -122,12 +109,8 @@ func (f *stateFile) save() error {
 		return nil
 	}
 	text, _ := json.MarshalIndent(savedState{Format: stateFormat, Pools: f.pools}, "", "  ") // plain values cannot fail
-	err := os.MkdirAll(filepath.Dir(f.path), 0o700)
-	if err == nil {
-		err = atomic.WriteFile(f.path, bytes.NewReader(append(text, '\n')))
-	}
-	if err != nil {
-		return fmt.Errorf("cannot write %s (%w); make it writable, or name another with --state-file", f.path, err)
+	if err := replaceFile(f.path, text); err != nil {
+		return err
 	}
 	f.unsaved = false
 	return nil

@@ -20,6 +20,9 @@ const (
 	MaxListed = 1000
 )
 
+// Anonymous is the user of a ticket that names none.
+const Anonymous = "anonymous"
+
 // A validator cleans input and keeps its first problem. Nothing that it passes holds a
 // control character, which is what lets the script use tabs and newlines as separators.
 type validator struct{ problem string }
@@ -88,9 +91,9 @@ func CleanUser(name string) (string, error) {
 
 func (c *Config) cleanTicket(t wire.Ticket) (wire.Ticket, error) {
 	var v validator
-	t.Pool = v.pool("pool", t.Pool)
+	t.Pool = c.poolFor(&v, t.Pool)
 	t.ID = v.name("id", t.ID, maxName)
-	t.User = cmp.Or(v.text("user", t.User, maxName), "anonymous")
+	t.User = cmp.Or(v.text("user", t.User, maxName), Anonymous)
 	t.Model = v.text("model", wire.FoldName(t.Model), maxText)
 	// A label is only ever shown, so an odd folder name is no reason to refuse work.
 	t.Label = v.text("label", strings.Map(spaceForControl, t.Label), maxText)

@@ -1,4 +1,4 @@
-// Package report draws a snapshot of the pools as tables, for a terminal.
+// Package report draws what the service answers as tables, for a terminal. What users wrote stays text.
 package report
 
 import (
@@ -8,17 +8,15 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"capsvc/wire"
 )
 
-// Write prints the snapshot. What users wrote stays text.
+// Write prints a snapshot, with the idle pools last, and last of all those that nobody configured.
 func Write(w io.Writer, s wire.Slots) error {
 	var text strings.Builder
 	listed := 0
-	for i, pool := range s.Pools {
+	for i, pool := range slices.SortedStableFunc(slices.Values(s.Pools), func(a, b wire.Pool) int { return idleness(a) - idleness(b) }) {
 		if i > 0 {
 			text.WriteString("\n")
 		}
@@ -34,6 +32,16 @@ func Write(w io.Writer, s wire.Slots) error {
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
+}
+
+func idleness(p wire.Pool) int {
+	switch {
+	case p.Held+p.Waiting > 0 || p.Problem != "":
+		return 0
+	case p.Unconfigured:
+		return 2
+	}
+	return 1
 }
 
 func writeSettings(text *strings.Builder, p wire.Pool) {
@@ -63,6 +71,12 @@ func writeSettings(text *strings.Builder, p wire.Pool) {
 	for some := range slices.Chunk(settings, 3) {
 		line("  %s", strings.Join(some, ", "))
 	}
+	if p.Unconfigured {
+		line("  not configured: no flag or stored setting names this pool")
+	}
+	if len(p.Aliases) > 0 {
+		line("  also named %s", strings.Join(p.Aliases, ", "))
+	}
 	if p.FlagsDiffer {
 		line("  replicas have different flags: the lower limits hold until those with them have been gone for 10 s")
 	}
@@ -88,46 +102,29 @@ func writeTickets(text *strings.Builder, p wire.Pool, alone bool) {
 	if !alone { // One pool's past should not push another's present off the screen.
 		recent = recent[:min(len(recent), 3)]
 	}
-	writeTable(text, "holding", p.Holders, p.Held, []string{"HOLDING", "WAITED"}, func(e wire.Entry) []string {
+	writeEntries(text, "holding", p.Holders, p.Held, []string{"HOLDING", "WAITED"}, func(e wire.Entry) []string {
 		return []string{span(e.HeldMS), span(e.WaitedMS)}
 	})
-	writeTable(text, "waiting", p.Queue, p.Waiting, []string{"WAITING", "#", "PRIORITY", "BECAUSE"}, func(e wire.Entry) []string {
+	writeEntries(text, "waiting", p.Queue, p.Waiting, []string{"WAITING", "#", "PRIORITY", "BECAUSE"}, func(e wire.Entry) []string {
 		return []string{span(e.WaitedMS), strconv.Itoa(e.Position), cmp.Or(e.Priority, wire.Normal), cmp.Or(e.Why, e.Reason)}
 	})
-	writeTable(text, "finished", recent, len(p.Recent), []string{"FINISHED", "HOW", "WAITED", "HELD"}, func(e wire.Entry) []string {
+	writeEntries(text, "finished", recent, len(p.Recent), []string{"FINISHED", "HOW", "WAITED", "HELD"}, func(e wire.Entry) []string {
 		return []string{span(e.AgoMS) + " ago", strings.Replace(e.Reason, wire.Lapsed, "lease lapsed", 1), span(e.WaitedMS), span(e.HeldMS)}
 	})
 }
 
-// writeTable lists entries, out of total, under the given columns and then those that
+// writeEntries lists entries, out of total, under the given columns and then those that
 // every ticket has. The label is last, because it is the one that may be long.
-func writeTable(text *strings.Builder, state string, entries []wire.Entry, total int, columns []string, cells func(wire.Entry) []string) {
+func writeEntries(text *strings.Builder, state string, entries []wire.Entry, total int, columns []string, cells func(wire.Entry) []string) {
 	if len(entries) == 0 {
 		return
 	}
-	text.WriteString("\n")
-	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
-	row := func(cells []string) {
-		for i, cell := range cells {
-			cells[i] = cmp.Or(wire.Printable(cell), "-")
-		}
-		fmt.Fprintf(table, "  %s\n", strings.Join(cells, "\t"))
-	}
-	row(append(columns, "USER", "MODEL", "ID", "LABEL"))
+	rows := [][]string{append(columns, "USER", "MODEL", "ID", "LABEL")}
 	for _, e := range entries {
-		row(append(cells(e), e.User, e.Model, e.ID, e.Label))
+		rows = append(rows, append(cells(e), e.User, e.Model, e.ID, e.Label))
 	}
-	_ = table.Flush() // A strings.Builder takes every write.
+	writeTable(text, rows)
 	if total > len(entries) {
 		fmt.Fprintf(text, "  and %d more %s\n", total-len(entries), state)
 	}
-}
-
-// span rounds milliseconds to what matters at a glance.
-func span(ms int64) string {
-	d := time.Duration(ms) * time.Millisecond
-	if d >= time.Second {
-		d = d.Round(time.Second)
-	}
-	return d.String()
 }

@@ -34,6 +34,7 @@ const (
 const (
 	positionEvery = 2 * time.Second
 	maxOutage     = 5 * time.Minute // a waiter gives up after this
+	askLimit      = 2 * time.Second // how long the start waits to learn of aliases
 	releaseLimit  = 2 * time.Second // how long the exit waits for the release
 )
 
@@ -94,7 +95,12 @@ func (j Job) runInSlot(ctx context.Context, signals <-chan os.Signal) int {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	stopWatching := j.watchWait(signals, giveUp)
-	within := client.InheritedWithin()
+	pools := j.askForPools(ctx)
+	if doubt := pools.Doubt(j.Ticket.Pool); doubt != "" {
+		j.notify("%s", doubt)
+	}
+	within := client.InheritedWithin().Resolved(pools)
+	j.Ticket.Pool = pools.PoolFor(j.Ticket.Pool)
 	j.Ticket.Within = within.Lender(j.Ticket.Pool)
 	slot, err := j.Client.Hold(ctx, j.Ticket, client.HoldOptions{
 		MaxOutage: maxOutage, PositionEvery: positionEvery, Observe: (&narrator{job: j}).observe,
@@ -109,6 +115,14 @@ func (j Job) runInSlot(ctx context.Context, signals <-chan os.Signal) int {
 	}
 	lend := client.WithinVariable + "=" + string(within.With(slot.Ticket()))
 	return j.supervise(slot.Context(), slot.Ticket(), []string{lend}, signals)
+}
+
+// askForPools gives nothing if the service does not answer at once. The wait for the slot then says why.
+func (j Job) askForPools(ctx context.Context) wire.Directory {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	me, _ := j.Client.Me(ctx)
+	return me.Directory
 }
 
 // signalled is the error of a wait that a signal cut short.

@@ -6,7 +6,7 @@ const (
 	FromStore = "stored"
 )
 
-// Slots is a snapshot of pools, sorted by name.
+// Slots is a snapshot of pools, sorted by name. Whoever shows it to a person puts the idle ones last.
 type Slots struct {
 	Pools []Pool `json:"pools"`
 }
@@ -26,6 +26,12 @@ type Pool struct {
 	Recovering bool   `json:"recovering"`
 	// FlagsDiffer is set while live replicas have different flags for the pool.
 	FlagsDiffer bool `json:"flags_differ,omitempty"`
+	// Unconfigured is set if no flag names the pool, and it has no stored setting.
+	Unconfigured bool `json:"unconfigured,omitempty"`
+	// Aliases are the other names that mean this pool.
+	Aliases []string `json:"aliases,omitempty"`
+	// Flags has what each setting would go back to, if its stored value were removed.
+	Flags Settings `json:"flags,omitzero"`
 	// Problem is why the pool cannot be read. Nothing but its Name is known then.
 	Problem string  `json:"problem,omitempty"`
 	Source  Source  `json:"source"`

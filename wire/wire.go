@@ -100,6 +100,8 @@ type Eviction struct {
 	Pool string `json:"pool"`
 	ID   string `json:"id,omitempty"`
 	User string `json:"user,omitempty"`
+	// DryRun ends nothing, and only counts.
+	DryRun bool `json:"dry_run,omitempty"`
 }
 
 // Evictions is the answer to an Eviction.
@@ -107,24 +109,9 @@ type Evictions struct {
 	Evicted int `json:"evicted"`
 }
 
-// Me tells a caller who the service takes it for.
-type Me struct {
-	User    string `json:"user"`
-	Admin   bool   `json:"admin"`
-	Auth    string `json:"auth"`
-	Version string `json:"version"`
-	// Plugin is a path to the plugin's package that changes when the plugin does.
-	Plugin string `json:"plugin"`
-	Per    Per    `json:"per"`
-}
-
-// NoAuth is the Auth of a service that has no tokens.
-const NoAuth = "none"
-
-// Per says what a slot is held for: in the pools that it names, and in all others.
-type Per struct {
-	Default string            `json:"default"`
-	Pools   map[string]string `json:"pools"`
+// A Removal is the answer to removing a pool.
+type Removal struct {
+	Removed string `json:"removed"`
 }
 
 // The codes of an Error.
@@ -134,6 +121,7 @@ const (
 	Forbidden        = "forbidden"
 	NotFound         = "not_found"
 	MethodNotAllowed = "method_not_allowed"
+	Conflict         = "conflict"
 	TooLarge         = "too_large"
 	Limit            = "limit"
 	Internal         = "internal"

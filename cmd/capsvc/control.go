@@ -8,6 +8,8 @@ import (
 	"capsvc/wire"
 )
 
+var errNoPool = usagef("name a pool; capsvc status lists them")
+
 func pauseCommand(args []string) error {
 	return setPaused(newRemote("pause", "Usage: capsvc pause POOL\n\nGrants no more slots in a pool. Its holders carry on."), args, true)
 }
@@ -26,15 +28,39 @@ func setPaused(r *remote, args []string, paused bool) error {
 // change stores settings, and prints the pool as it then stands.
 func (r *remote) change(changes wire.Settings) error {
 	if r.pool == "" {
-		return usagef("name a pool; capsvc status lists them")
+		return errNoPool
 	}
 	ctx, cancel := oneCall()
 	defer cancel()
+	before, err := r.Me(ctx) // afterwards the pool counts as configured, even if its name is a slip
+	if err != nil {
+		return err
+	}
 	pool, err := r.Patch(ctx, r.pool, changes)
 	if err != nil {
 		return err
 	}
+	if doubt := before.Doubt(r.pool); doubt != "" {
+		fmt.Fprintf(os.Stderr, "capsvc: until now %s. If the name is a slip, undo this with capsvc remove\n", doubt)
+	}
 	return report.Write(os.Stdout, wire.Slots{Pools: []wire.Pool{pool}})
+}
+
+func removeCommand(args []string) error {
+	r := newRemote("remove", "Usage: capsvc remove POOL\n\nForgets a pool that has no ticket, with its stored settings. Its usage stays.")
+	if err := r.parseOnePool(args); err != nil {
+		return err
+	}
+	if r.pool == "" {
+		return errNoPool
+	}
+	ctx, cancel := oneCall()
+	defer cancel()
+	if err := r.Remove(ctx, r.pool); err != nil {
+		return err
+	}
+	fmt.Println("removed", wire.Printable(r.pool))
+	return nil
 }
 
 func evictCommand(args []string) error {

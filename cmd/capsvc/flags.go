@@ -54,6 +54,7 @@ func parse(flags *pflag.FlagSet, args []string) error {
 func badValue(source, value string, flag *pflag.Flag) error {
 	wanted := map[string]string{
 		"int":      "a whole number",
+		"uint":     "a whole number from 0 up",
 		"bool":     "true or false",
 		"duration": "a duration with its unit, such as 30s or 5m",
 	}[flag.Value.Type()]

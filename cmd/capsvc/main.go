@@ -24,7 +24,9 @@ type command struct {
 var commands = map[string]command{
 	"token":  {"make a token", tokenCommand},
 	"status": {"show who has the slots, and who waits", statusCommand},
-	"set":    {"change a pool's caps or order", setCommand},
+	"usage":  {"show how busy the pools were, and who used them", usageCommand},
+	"remove": {"forget a pool that has no ticket", removeCommand},
+	"set":    {"change a pool's settings", setCommand},
 	"pause":  {"stop a pool from granting", pauseCommand},
 	"resume": {"let a pool grant again", resumeCommand},
 	"evict":  {"end a ticket, or all of one user's", evictCommand},

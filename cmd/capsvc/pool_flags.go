@@ -93,3 +93,21 @@ func (f settingFlag) Set(list string) error {
 	}
 	return nil
 }
+
+// aliasFlag is the value of the service's --alias.
+type aliasFlag map[string]string
+
+func (aliasFlag) Type() string   { return "NAME=POOL, with one pool for each name" }
+func (aliasFlag) String() string { return "" }
+
+func (aliases aliasFlag) Set(list string) error {
+	for _, item := range listItems(list) {
+		alias, pool, _ := strings.Cut(item, "=")
+		alias, pool = wire.FoldName(alias), wire.FoldName(pool)
+		if earlier, given := aliases[alias]; pool == "" || given && earlier != pool {
+			return errors.New("it does not give one pool")
+		}
+		aliases[alias] = pool
+	}
+	return nil
+}

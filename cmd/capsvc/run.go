@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"capsvc/runner"
+	"capsvc/wire"
 )
 
 // guardArgs are how a command's guard is started. They are not for users.
@@ -41,6 +42,7 @@ func runCommand(args []string) error {
 	if err := completeTicket(r, &job.Ticket); err != nil {
 		return err
 	}
+	r.Introduce(wire.Run, job.Ticket.User)
 	job.Client, job.URL, job.Token = r.Client, r.url, r.token
 	job.Command = r.Args()
 	if job.Ticket.Label == "" {

@@ -112,7 +112,7 @@ func listen(s serveFlags) (net.Listener, string, error) {
 func defaultStateFile(address net.Addr) string {
 	home, err := os.UserHomeDir()
 	if err != nil {
-		slog.Warn("there is no home folder, so settings changed while running will not outlast a restart; --state-file names a file for them")
+		slog.Warn("there is no home folder, so usage, and settings changed while running, will not outlast a restart; --state-file names a file for them")
 		return ""
 	}
 	// Windows allows no colon in a name.

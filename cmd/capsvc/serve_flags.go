@@ -28,7 +28,7 @@ type serveFlags struct {
 func parseServeFlags(args []string) (serveFlags, error) {
 	s := serveFlags{gate: redisgate.DefaultConfig()}
 	g := &s.gate
-	g.Pools = map[string]wire.Settings{}
+	g.Pools, g.Aliases = map[string]wire.Settings{}, map[string]string{}
 	flags := newFlags("capsvc", `Usage: capsvc [flags]       serve one shared cap for each model provider
        capsvc COMMAND ...   see capsvc COMMAND --help
 
@@ -40,7 +40,7 @@ The environment can set each flag too: --user-cap is CAPSVC_USER_CAP.`)
 	flags.StringVar(&g.Redis, "redis", g.Redis, "`URL` of Redis: redis:// or rediss://, with ?master_name=NAME for Sentinel")
 	flags.BoolVar(&g.Cluster, "redis-cluster", false, "the URL names Cluster nodes")
 	flags.StringVar(&g.Prefix, "prefix", g.Prefix, "`NAME` that starts keys and channels in a shared Redis")
-	flags.StringVar(&g.StateFile, "state-file", "", "`FILE` in which the embedded store keeps settings (default one in ~/.capsvc for each --listen)")
+	flags.StringVar(&g.StateFile, "state-file", "", "`FILE` in which the embedded store keeps settings, with usage in another beside it (default one in ~/.capsvc for each --listen)")
 	flags.IntVar(g.Defaults.Cap.Value, "cap", *g.Defaults.Cap.Value, "`N` slots in any pool that --pool does not name")
 	caps := newPoolCaps(g.Pools)
 	flags.Var(caps, "pool", "cap of one pool (zai=3) or of a model in it (zai/glm-5=1); repeat it, or use commas")
@@ -49,6 +49,7 @@ The environment can set each flag too: --user-cap is CAPSVC_USER_CAP.`)
 			flags.Var(settingFlag{setting, &g.Defaults, g.Pools}, setting.flag, setting.usage+"; POOL= before it for one pool")
 		}
 	}
+	flags.Var(aliasFlag(g.Aliases), "alias", "make a name mean another pool, as `NAME=POOL` (zai-coding=zai); repeat it, or use commas")
 	flags.IntVar(&g.MaxUserCap, "max-user-cap", 0, "`N` is the most that any user cap may be")
 	flags.DurationVar(&g.Lease, "lease", g.Lease, "how long a ticket lives without a call")
 	flags.DurationVar(&g.Grace, "grace", g.Grace, "how long it lives after its caller hangs up; with tokens the default is "+networkGrace.String())

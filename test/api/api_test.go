@@ -30,9 +30,12 @@ const (
 	renew   = "POST /v1/renew"
 	release = "POST /v1/release"
 	patch   = "PATCH /v1/pools/{name}"
+	remove  = "DELETE /v1/pools/{name}"
 	evict   = "POST /v1/evict"
 	slots   = "GET /slots"
 	events  = "GET /v1/events"
+	clients = "GET /v1/clients"
+	usage   = "GET /v1/usage"
 )
 
 func TestTheDocumentedRoutesAreTheServedRoutes(t *testing.T) {
@@ -61,15 +64,18 @@ func TestEveryAnswerIsDocumentedAndEveryDocumentedAnswerIsGiven(t *testing.T) {
 	}
 	redis := redistest.Start(t)
 	r := load(t, harness.Start(t, "--redis", redis.URL(), "--tokens-file", tokens,
-		"--cap", "2", "--pool", "p/small=1", "--recovery", "0s", "--lease", "10m", "--max-pools", "1"))
+		"--cap", "2", "--pool", "p/small=1", "--recovery", "0s", "--lease", "10m", "--max-pools", "1", "--alias", "q=p"))
 
 	ticketsLives(r)
 	everyRoute(r)
 	badInput(r)
 	limits(r)
 	pollOverviewUntil(r, 304)
+	removal(r)
+	r.expect(400, call{route: usage, token: admin, query: "?since=7"})
+	r.expect(400, call{route: "GET /v1/me", token: admin, query: "?user=" + strings.Repeat("x", 129)})
 	redis.Kill()
-	for _, route := range []string{acquire, renew, release, patch, evict, slots, "GET /readyz"} {
+	for _, route := range []string{acquire, renew, release, patch, remove, evict, slots, clients, usage, "GET /readyz"} {
 		r.expect(503, valid(route))
 	}
 	r.expect(200, valid("GET /metrics"))
@@ -90,6 +96,8 @@ func TestEveryAnswerIsDocumentedAndEveryDocumentedAnswerIsGiven(t *testing.T) {
 func valid(route string) call {
 	c := call{route: route, parameter: "p", token: admin}
 	switch route {
+	case remove:
+		c.parameter = "unknown"
 	case acquire, renew, release, evict:
 		c.body = `{"pool":"p","id":"valid"}`
 	case patch:
@@ -123,6 +131,7 @@ func ticketsLives(r *reference) {
 	ticket(200, release, admin, `"id":"d"`, "released")
 	ticket(200, release, admin, `"id":"e"`, "cancelled")
 	ticket(200, release, admin, `"id":"unknown"`, "cancelled")
+	ticket(200, evict, admin, `"user":"dev2","dry_run":true`, "2")
 	ticket(200, evict, admin, `"user":"dev2"`, "2")
 	ticket(200, evict, admin, `"id":"unknown"`, "0")
 	for _, route := range []string{acquire, renew} {
@@ -138,6 +147,18 @@ func ticketsLives(r *reference) {
 	}
 	firstEventIs(r, "", "Slots")
 	r.expect(200, call{route: patch, parameter: "p", token: admin, body: `{"cap":null,"models":null,"order":null,"per":null,"user_cap":null,"rate":null,"adapt":null,"paused":null}`})
+}
+
+func removal(r *reference) {
+	r.expect(200, call{route: renew, token: admin, body: `{"pool":"other","id":"a"}`})
+	r.expect(409, call{route: remove, token: admin, parameter: "other"})
+	r.expect(409, call{route: remove, token: admin, parameter: "p"})
+	r.expect(404, call{route: remove, token: admin, parameter: "unknown"})
+	r.expect(400, call{route: remove, token: admin, parameter: strings.Repeat("x", 129)})
+	r.expect(403, call{route: remove, token: dev1, parameter: "other"})
+	r.expect(200, call{route: patch, token: admin, parameter: "other", body: `{"cap":1}`})
+	r.expect(200, call{route: release, token: admin, body: `{"pool":"other","id":"a"}`})
+	r.expect(200, call{route: remove, token: admin, parameter: "other"})
 }
 
 func everyRoute(r *reference) {

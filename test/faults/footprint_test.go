@@ -47,9 +47,10 @@ func (c *chaos) returnsTo(before footprint) {
 		c.t.Logf("replica before %+v, after %+v", before, after)
 		return after.goroutines <= before.goroutines+spareGoroutines && after.files <= before.files+spareFiles && after.heapMB <= before.heapMB+spareMB
 	})
-	c.until("Redis has no key of a ticket", func() bool {
+	c.until("Redis has no key of a ticket, and no journal", func() bool {
 		return !slices.ContainsFunc(c.redis.primary.keys("*"), func(key string) bool {
-			return slices.Contains(liveKeys, key[strings.LastIndex(key, ":")+1:])
+			name := key[strings.LastIndex(key, ":")+1:]
+			return slices.Contains(liveKeys, name) || strings.HasPrefix(name, "journal")
 		})
 	})
 
@@ -61,6 +62,7 @@ func (c *chaos) returnsTo(before footprint) {
 	}{
 		"pools": {"scard", int64(len(c.ledgers))}, "record": {"strlen", 1000},
 		"markers": {"hlen", markers}, "old-markers": {"hlen", markers}, "recent": {"llen", 20},
+		"usage": {"hlen", 2*(1500+744+32) + 2}, "pools-with-usage": {"scard", int64(len(c.ledgers))}, "clients": {"zcard", 5000},
 	}
 	for _, key := range c.redis.primary.keys("*") {
 		k, expected := kept[key[strings.LastIndex(key, ":")+1:]]
