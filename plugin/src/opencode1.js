@@ -1,4 +1,5 @@
 // The adapter for opencode 1.19.
+import { Instance } from "./instance.js";
 import { sharedGate } from "./shared.js";
 import { toast } from "./toast.js";
 import { markHeaders, slotHeader } from "./traffic.js";
@@ -34,6 +35,7 @@ export async function server({ client, directory }, options) {
     log: (level, message) => client.app.log({ body: { service: "capsvc", level, message } }),
     toast: (level, message) => client.tui.showToast({ body: toast(level, message) }),
   });
+  const instance = new Instance(gate, project);
   return {
     /**
      * @param {{sessionID: string}} input
@@ -50,6 +52,7 @@ export async function server({ client, directory }, options) {
      * @param {{headers: Record<string, string>}} output
      */
     "chat.headers": async ({ sessionID, agent, model }, { headers }) => {
+      if (!(await instance.takes(sessionID, headers))) return;
       const side = SIDE_AGENTS.find((name) => name === agent);
       const request = await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side });
       markHeaders(request, headers);
@@ -64,7 +67,10 @@ export async function server({ client, directory }, options) {
       follow(gate, event);
       unseen.follow(event);
     },
-    dispose: () => gate.close(project),
+    dispose: () => {
+      instance.leave();
+      return gate.close(project);
+    },
   };
 }
 

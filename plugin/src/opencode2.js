@@ -4,10 +4,12 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { environmentReader } from "./environment2.js";
+import { Instance } from "./instance.js";
 import { sharedGate } from "./shared.js";
 import { throttleOf } from "./throttle.js";
 import { NOTICES, toast } from "./toast.js";
 import { markHeaders, nextTry, requestFor, setSlotHeader, watchResponse } from "./traffic.js";
+import { leaveUnfinished, resumeUnfinished } from "./upgrade2.js";
 
 /** @import { Gate } from "./gate.js" */
 /** @import { Project } from "./project.js" */
@@ -23,6 +25,7 @@ import { markHeaders, nextTry, requestFor, setSlotHeader, watchResponse } from "
  *
  * @typedef {object} Context
  * @property {unknown} options
+ * @property {boolean} [finishing] Set, by the plugin itself, when it runs only to finish the work from before an upgrade.
  * @property {{directory: string}} location
  * @property {{hook: Hook, get: Call, context: Call, interrupt: Call}} session
  * @property {{hook: Hook, list(): Promise<Tool[]>}} tool
@@ -55,6 +58,9 @@ export async function setup(context) {
     toast: async (level, message) => (await channel).events.emit("toast", toast(level, message)),
   });
 
+  const instance = new Instance(gate, project, context.finishing);
+  const closeResumed = context.finishing ? undefined : resumeUnfinished(context);
+
   let shutDownAt = -Infinity;
   (async () => {
     for await (const event of context.event.subscribe()) {
@@ -70,6 +76,7 @@ export async function setup(context) {
     void gate.sessions.environmentOf(sessionID, project.host);
   });
   await context.session.hook("model.request", async ({ sessionID, agent, model, kind, headers }) => {
+    if (!(await instance.takes(sessionID, headers))) return;
     // Compaction too is a side request: 2.x may prepare it while the session goes on.
     const side = kind === "primary" ? undefined : kind;
     markHeaders(await gate.admit(project, { session: sessionID, provider: model.providerID, model: model.id, agent, side }), headers);
@@ -101,6 +108,9 @@ export async function setup(context) {
   // Cleanup is the same call for an exit and for a swap of instances. Only an exit announces itself.
   return async () => {
     if (gate.sessionsIn(project).length) await sleep(TRAIL_MS);
+    await closeResumed?.();
+    instance.leave();
+    leaveUnfinished(instance.copy, (next) => setup({ ...next, options: context.options, finishing: true }));
     await gate.close(project, performance.now() - shutDownAt < HANDOVER_MS ? 0 : HANDOVER_MS);
   };
 }

@@ -1,5 +1,7 @@
 // Turns the plugin's options and their environment variables into settings.
-import { hostname, userInfo } from "node:os";
+import { readFileSync } from "node:fs";
+import { homedir, hostname, userInfo } from "node:os";
+import { join } from "node:path";
 
 /**
  * @typedef {object} Settings
@@ -30,6 +32,8 @@ const VARIABLES = {
   priority: "CAPSVC_PRIORITY",
 };
 const NAMES = [...Object.keys(VARIABLES), "pools"];
+/** `capsvc setup` adds this option for opencode's sake: 1.19 refuses to start if the file that it names is gone. */
+const GUARD = "requires";
 const LARGEST_CAP = 1_000_000;
 const DAY_SECONDS = 86_400;
 
@@ -55,12 +59,12 @@ export function readSettings(given, env) {
   };
 
   if (!isObject(given ?? {})) problems.push("give the options as an object");
-  for (const name of Object.keys(options).filter((name) => !NAMES.includes(name))) {
+  for (const name of Object.keys(options).filter((name) => name !== GUARD && !NAMES.includes(name))) {
     problems.push(`remove ${JSON.stringify(name)} (the options are ${NAMES.join(", ")})`);
   }
   const url = baseURL(text("url"));
   check("url", Boolean(url) || !text("url"), "an address that starts with http:// or https:// and has no password or query");
-  const token = text("token");
+  const token = text("token") || savedToken(url);
   check("token", /^[ -~]*$/.test(token), "the token alone, on one line");
   const idleSeconds = Number(text("idleSeconds") || 60);
   check("idleSeconds", idleSeconds > 0 && idleSeconds <= DAY_SECONDS, "a number of seconds above 0, up to a day");
@@ -116,6 +120,20 @@ function baseURL(text) {
   if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) return "";
   const url = new URL(text);
   return url.username || url.password || url.search ? "" : url.origin + url.pathname.replace(/\/+$/, "");
+}
+
+/**
+ * The token that `capsvc setup` saved for this address. It serves an opencode that was started
+ * with no CAPSVC_TOKEN, as the desktop app is. Without one, capsvc's refusal names the fix.
+ * @param {string} url
+ */
+function savedToken(url) {
+  try {
+    const saved = JSON.parse(readFileSync(join(homedir(), ".capsvc", "opencode-tokens.json"), "utf8"));
+    return asText(Object.entries(saved).find(([address]) => url && baseURL(address) === url)?.[1]);
+  } catch {
+    return "";
+  }
 }
 
 /** Gives undefined for anything unusable. @param {unknown} given */
