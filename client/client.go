@@ -24,6 +24,8 @@ type service struct {
 	base *url.URL
 	// program and user are what Introduce was given.
 	program, user string
+	// configure is what ConfigureTransport was given, or nil.
+	configure func(*http.Transport)
 
 	connections atomic.Pointer[http.Client]
 	overlapping atomic.Int32 // the extra tries that renewUrgently has open
@@ -43,7 +45,7 @@ func New(address, token string) (*Client, error) {
 		return nil, errors.New("CAPSVC_TOKEN (or --token) has a line break or control character inside it")
 	}
 	c := &Client{service: &service{base: base}, token: token}
-	c.connections.Store(newConnections())
+	c.connections.Store(c.newConnections())
 	return c, nil
 }
 

@@ -15,10 +15,20 @@ import (
 // parked call and a second for its release, so with Go's default of 2 nearly every call would dial.
 const maxIdle = 1024
 
+// ConfigureTransport has each transport of the client pass through configure, which may set its proxy
+// or its certificates. Call it before the first call.
+func (c *Client) ConfigureTransport(configure func(*http.Transport)) {
+	c.configure = configure
+	c.connections.Store(c.newConnections())
+}
+
 // newConnections returns an HTTP client with a pool of its own.
-func newConnections() *http.Client {
+func (c *Client) newConnections() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConns, transport.MaxIdleConnsPerHost = maxIdle, maxIdle
+	if c.configure != nil {
+		c.configure(transport)
+	}
 	// Following a redirect would turn a POST into a GET, and hide the cause.
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &http.Client{Transport: transport, CheckRedirect: stay}
@@ -36,7 +46,7 @@ func (c *Client) exchange(ctx context.Context, method, path string, body any, re
 		// A NAT or a VPN can drop connections and tell neither end. HTTP/2 would send the next
 		// call down the same dead one, and HTTP/1 down an idle one that died with it.
 		// And behind a balancer of connections, only a new one leads away from a replica that fails.
-		if (serverFailed || errors.Is(context.Cause(ctx), context.DeadlineExceeded)) && c.connections.CompareAndSwap(connections, newConnections()) {
+		if (serverFailed || errors.Is(context.Cause(ctx), context.DeadlineExceeded)) && c.connections.CompareAndSwap(connections, c.newConnections()) {
 			connections.CloseIdleConnections()
 		}
 	}()

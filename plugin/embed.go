@@ -1,4 +1,5 @@
-// Package plugin embeds the npm package opencode-capsvc, so that the service can serve it.
+// Package plugin embeds the npm package opencode-capsvc, so that the service can serve it
+// and capsvc setup can put it on disk.
 package plugin
 
 import (
@@ -17,6 +18,9 @@ import (
 //
 //go:embed package.json LICENSE *.js src
 var files embed.FS
+
+// Files returns the package's files.
+func Files() fs.FS { return files }
 
 // Tarball returns the package as npm lays it out. The same files always give the
 // same bytes, which the caller must not change.

@@ -22,6 +22,8 @@ type command struct {
 }
 
 var commands = map[string]command{
+	"setup":  {"cap opencode on this machine", setupCommand},
+	"doctor": {"check that opencode here is capped", doctorCommand},
 	"token":  {"make a token", tokenCommand},
 	"status": {"show who has the slots, and who waits", statusCommand},
 	"usage":  {"show how busy the pools were, and who used them", usageCommand},

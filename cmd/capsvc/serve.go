@@ -18,6 +18,7 @@ import (
 
 	"capsvc/httpapi"
 	"capsvc/redisgate"
+	"capsvc/setup"
 	"capsvc/wire"
 )
 
@@ -121,20 +122,23 @@ func defaultStateFile(address net.Addr) string {
 }
 
 func greet(url string, s serveFlags, needsToken bool) {
-	store, token, auth := "Redis", "", ""
+	store, variables, auth := "Redis", "", ""
 	if s.gate.Redis == redisgate.Embedded {
 		store = "this process's memory (--redis URL shares them between replicas)"
 	}
+	if url != setup.DefaultURL {
+		variables = "CAPSVC_URL=" + url + " "
+	}
 	if needsToken {
-		token, auth = `, "token": "{env:CAPSVC_TOKEN}"`, `-u ":$CAPSVC_TOKEN" `
+		variables, auth = variables+"CAPSVC_TOKEN=... ", `-u ":$CAPSVC_TOKEN" `
 	}
 	fmt.Printf(`capsvc %[1]s listening on %[2]s
 Each provider has %[3]d slots unless --pool says otherwise, one for each %[4]s. They are kept in %[5]s.
 
-To cap opencode, put this in opencode.json:
-  { "plugin": [["opencode-capsvc@%[2]s%[6]s", { "url": "%[2]s"%[7]s }]] }
+To cap opencode, run:
+  %[6]scapsvc setup
 
 To see who has the slots, open %[2]s or run:
-  curl %[8]s%[2]s/slots
-`, version, url, *s.gate.Defaults.Cap.Value, wire.FoldName(*s.gate.Defaults.Per.Value), store, httpapi.PluginPath(), token, auth)
+  curl %[7]s%[2]s/slots
+`, version, url, *s.gate.Defaults.Cap.Value, wire.FoldName(*s.gate.Defaults.Per.Value), store, variables, auth)
 }
