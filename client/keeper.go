@@ -19,6 +19,15 @@ const (
 	reparkEvery = 250 * time.Millisecond
 )
 
+// Two calls are spared where waits and work are very short.
+const (
+	// firstPark is for a first call whose answer nobody observes. It is short, because only
+	// that answer gives the ticket its place.
+	firstPark = 500 * time.Millisecond
+	// firstRenew is how long after the grant the renews begin.
+	firstRenew = time.Millisecond
+)
+
 // answerLimit is how long the service may take, beyond the time that a call asked to park.
 const answerLimit = 5 * time.Second
 
@@ -29,7 +38,7 @@ type keeper struct {
 
 	holding bool
 	// mayPark is set after an answer. A parked call is silent while all is well, so the
-	// first call does not park, nor does one after a failure.
+	// first call parks briefly at most, and one after a failure does not.
 	mayPark      bool
 	nextCallAt   time.Time
 	failingSince time.Time // zero while calls are answered
@@ -58,7 +67,7 @@ func (k *keeper) wait() bool {
 			k.mayPark, k.nextCallAt = false, time.Time{}
 			continue
 		case status.State == wire.Held:
-			k.holding, k.nextCallAt = true, time.Time{}
+			k.holding, k.nextCallAt = true, time.Now().Add(firstRenew)
 		}
 		k.observe(err)
 	}
@@ -71,7 +80,11 @@ func (k *keeper) acquire() (wire.Status, error) {
 	}
 	ctx, cancel := context.WithTimeout(k.slot.calls, min(answerLimit, cmp.Or(k.options.MaxOutage, answerLimit)))
 	defer cancel()
-	return k.slot.client.Acquire(ctx, k.slot.Ticket())
+	ticket := k.slot.Ticket()
+	if k.options.Observe == nil && k.options.MaxOutage == 0 && k.failingSince.IsZero() {
+		ticket.WaitMS = firstPark.Milliseconds()
+	}
+	return k.slot.client.Acquire(ctx, ticket)
 }
 
 // keep renews until the ticket is finished.
