@@ -324,7 +324,7 @@ paths:
         - $ref: "#/components/parameters/Pool"
         - name: since
           in: query
-          description: How far back, such as `90m`, `24h` or `7d`, up to 30 days. The start is rounded down to a minute or, past a day, an hour.
+          description: How far back, such as `90m`, `24h` or `7d`, up to 30 days. The start is rounded down to a whole step, or at most an hour.
           schema: { type: string, pattern: "[0-9].*[A-Za-z]|^$", default: 24h }
       responses:
         "200":

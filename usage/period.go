@@ -9,7 +9,7 @@ const (
 )
 
 // lengths are those of periods, longest first.
-var lengths = []int64{day, hour, minute}
+var lengths = []int64{day, hour, 5 * minute, minute}
 
 // A period is named by its length and its start, which is a multiple of that.
 type period struct{ length, start int64 }

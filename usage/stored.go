@@ -10,11 +10,11 @@ import (
 // A Reader gives the values of some of a pool's stored fields, and "" for one that is missing.
 type Reader func(fields []string) ([]string, error)
 
-// Each length has places for a little more than the longest window that reads it.
+// Each length has places for a little more than a day or a month.
 var rotations = map[int64]struct {
 	name   string
 	places int64
-}{minute: {"minute", 25 * 60}, hour: {"hour", 31 * 24}, day: {"day", 32}}
+}{minute: {"minute", 25 * 60}, 5 * minute: {"five", 25 * 12}, hour: {"hour", 31 * 24}, day: {"day", 32}}
 
 func (p period) totalsField() string {
 	rotation := rotations[p.length]

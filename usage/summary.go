@@ -39,7 +39,7 @@ func Summarize(w Window, read Reader) (wire.PoolUsage, error) {
 }
 
 // descend calls use, oldest first, for each of the window's shortest periods in which the pool was
-// used. It looks at a day's hours only if that day is stored, and likewise at an hour's minutes.
+// used. It looks at a day's hours only if that day is stored, and so on down.
 // It returns the fewest periods that cover the same use.
 func (w Window) descend(read Reader, use func(period, totals)) (covering []period, err error) {
 	candidates, coveredFrom := slices.Collect(periodsBetween(day, w.From, w.To+1)), w.To+1

@@ -84,7 +84,7 @@ func TestAnyWindowAgreesWithCountingEachTicket(t *testing.T) {
 			}
 		}
 	}
-	if most := 2 * (1500 + 744 + 32); len(s) > most {
+	if most := 2 * (1500 + 300 + 744 + 32); len(s) > most {
 		t.Errorf("%d fields are stored, more than %d", len(s), most)
 	}
 }

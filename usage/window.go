@@ -40,7 +40,7 @@ func ParseSince(typed string) (time.Duration, error) {
 // A Window is the time that a report covers, and the length of the steps in its series.
 type Window struct{ From, To, Step int64 }
 
-// NewWindow reaches back from now. It starts with a whole minute or, if it is longer than a day, a whole hour.
+// NewWindow reaches back from now. It starts with a whole step, or a whole hour if steps are longer.
 func NewWindow(now int64, since time.Duration) Window {
 	w, length := Window{To: now, Step: 3 * hour}, since.Milliseconds()
 	switch {
@@ -55,9 +55,4 @@ func NewWindow(now int64, since time.Duration) Window {
 	return w
 }
 
-func (w Window) shortestPeriod() int64 {
-	if w.Step < hour {
-		return minute
-	}
-	return hour
-}
+func (w Window) shortestPeriod() int64 { return min(w.Step, hour) }

@@ -62,7 +62,7 @@ func (c *chaos) returnsTo(before footprint) {
 	}{
 		"pools": {"scard", int64(len(c.ledgers))}, "record": {"strlen", 1000},
 		"markers": {"hlen", markers}, "old-markers": {"hlen", markers}, "recent": {"llen", 20},
-		"usage": {"hlen", 2*(1500+744+32) + 2}, "pools-with-usage": {"scard", int64(len(c.ledgers))}, "clients": {"zcard", 5000},
+		"usage": {"hlen", 2*(1500+300+744+32) + 2}, "pools-with-usage": {"scard", int64(len(c.ledgers))}, "clients": {"zcard", 5000},
 	}
 	for _, key := range c.redis.primary.keys("*") {
 		k, expected := kept[key[strings.LastIndex(key, ":")+1:]]
