@@ -22,7 +22,12 @@ const nothing = async () => {};
 export function includeFirstRelease() {
   shared("first release included", () => {
     let gate = store[KEY] && enlist(store[KEY]);
-    return Object.defineProperty(store, KEY, { get: () => gate, set: (made) => void (gate = enlist(made)) });
+    return Object.defineProperty(store, KEY, {
+      get: () => gate,
+      set(made) {
+        gate = enlist(made);
+      },
+    });
   });
 }
 
