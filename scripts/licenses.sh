@@ -4,7 +4,7 @@
 set -eu
 
 show() { # TITLE FOLDER
-  for file in "$2"/LICEN[CS]E* "$2"/COPYING* "$2"/NOTICE* "$2"/PATENTS*; do
+  for file in "$2"/LICEN[CS]E* "$2"/Licen[cs]e* "$2"/COPYING* "$2"/NOTICE* "$2"/PATENTS*; do
     [ -f "$file" ] || continue
     printf '======== %s: %s\n\n' "$1" "${file##*/}"
     cat "$file"
