@@ -127,8 +127,8 @@ test("nested work keeps its place ahead of a later waiter, and is queued before 
   assert.equal(child.body.place, parent.answer.place);
   await pool.acquire("last");
   gate.end("main/a/x");
-  const resumed = ask("main/a");
   await until(async () => (await pool.slots()).holders[0]?.id === "later");
+  const resumed = ask("main/a");
   await pool.reaches(1, 2);
   await pool.release("later");
   await resumed;
@@ -146,10 +146,10 @@ test("a holder gives way to a descendant below a subagent that is not capped", a
 });
 
 test("a holder does not give way in the middle of a request, however long, but does when idle after it", async (t) => {
-  const { pool, gate, ask, toasts } = await setup(t, { options: { idleSeconds: 0.05 }, times: { momentMs: 500 } });
+  const { pool, gate, ask, printed } = await setup(t, { options: { idleSeconds: 0.05 }, times: { momentMs: 500 } });
   await ask("main/a");
   const waiter = ask("main/b");
-  await until(() => toasts.length);
+  await until(() => printed.length);
   assert.deepEqual((await pool.reaches(1, 1)).recent, []);
   gate.answered("main/a");
   await waiter;

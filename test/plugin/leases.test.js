@@ -31,12 +31,12 @@ test("a waiter that gives its parked call up to a new holder keeps its ticket", 
 });
 
 test("with more than 32 holders, all keep their leases and a waiter still notices its grant", async (t) => {
-  const { pool, proxy, gate, ask, started } = await setup(t, { cap: 40, flags: SHORT_LEASE });
+  const { pool, proxy, gate, ask, started } = await setup(t, { cap: 40, flags: ["--lease", "15s"] });
   children(45).forEach((session) => ask(session));
   const { holders, queue } = await pool.reaches(40, 5);
-  await until(() => [...holders, ...queue].every(({ id }) => callsOf(proxy, id).length > 5));
+  await until(() => [...holders, ...queue].every(({ id }) => callsOf(proxy, id).filter((call) => call.answer).length > 1));
   assert.deepEqual((await pool.reaches(40, 5)).recent, []);
-  assert.ok(proxy.parked().length <= 32);
+  await until(() => proxy.parked().length === 32);
   gate.end("main/1");
   await until(() => started.includes("main/41"));
 });
@@ -103,13 +103,13 @@ test('only a 200 with "state":"held" is a grant', async (t) => {
 
 for (const [how, meddle] of Object.entries({ "drops connections": down, "never answers": silent })) {
   test(`when the service ${how}, every waiter fails in the end with the fix, and a holder carries on`, async (t) => {
-    const { proxy, gate, ask, toasts } = await setup(t, { times: { outageMs: 500, giveUpMs: 6000 } });
+    const { proxy, gate, ask, printed } = await setup(t, { times: { outageMs: 500, giveUpMs: 6000 } });
     await ask("main/holder");
     proxy.meddle = meddle;
     const failures = children(3).map((session) => assert.rejects(ask(session), /cannot be reached. Start it, correct the plugin's url/));
     await Promise.all(failures);
-    assert.match(toasts[0], /^no answer from http:/);
-    assert.equal(toasts.length, 2);
+    assert.match(printed[0], /^no answer from http:/);
+    assert.equal(printed.length, 2);
     gate.answered("main/holder");
     await ask("main/holder");
   });
@@ -135,19 +135,19 @@ test('with whenUnreachable "local", subagents go on under the in-process cap, an
 });
 
 test("a 429 means wait, for longer than an outage may last", async (t) => {
-  const { pool, ask, toasts } = await setup(t, { flags: ["--max-tickets", "1"], times: { giveUpMs: 1, momentMs: 1500 } });
+  const { pool, ask, printed } = await setup(t, { flags: ["--max-tickets", "1"], times: { giveUpMs: 1, momentMs: 1500 } });
   const free = await pool.occupy(t);
   const asked = ask("main/a");
-  assert.match(await until(() => toasts[0]), /^waiting for \w+: .*tickets/);
+  assert.match(await until(() => printed[0]), /^waiting for \w+: .*tickets/);
   await free();
   await asked;
 });
 
 test("a refusal fails the subagent at once, in words that opencode does not retry", async (t) => {
-  const { proxy, ask, toasts, logs } = await setup(t, { options: { token: "hunter2" } });
+  const { proxy, ask, printed, logs } = await setup(t, { options: { token: "hunter2" } });
   proxy.meddle = answerWith(404, { error: "not_found", message: "nothing here\u001b[2J for hunter2 at :5002" });
   await assert.rejects(ask("main/a"), /^Error: capsvc: the service refused the request\D*$/);
-  assert.match(toasts[0], /nothing here \[2J for … at :5002/);
+  assert.match(printed[0], /nothing here \[2J for … at :5002/);
   assert.doesNotMatch(logs.join(), /hunter2/);
 });
 
