@@ -1,4 +1,5 @@
 // One HTTP call to capsvc, and what its answer means.
+import manifest from "../package.json" with { type: "json" };
 
 /**
  * @typedef {object} Failure A call that capsvc did not serve.
@@ -67,6 +68,7 @@ export async function send({ url, token, failingSince }, { path, body, timeoutMs
       method: body ? "POST" : "GET",
       headers: {
         "content-type": "application/json",
+        "x-capsvc-client": `opencode/${manifest.version}`,
         ...(token && { authorization: `Bearer ${token}` }),
         ...(reconnect && { connection: "close" }),
       },
@@ -78,9 +80,9 @@ export async function send({ url, token, failingSince }, { path, body, timeoutMs
       ...(LOOPBACK.test(url) && { proxy: false }),
     });
     const answer = await response.json().catch(() => undefined);
-    return accepts(response.status, answer) ? { answer } : { failure: explainAnswer(response.status, answer, token) };
+    return accepts(response.status, answer) ? { answer } : { failure: explainAnswer(response.status, answer, token, url) };
   } catch (error) {
-    return { failure: control.signal.aborted ? SILENCE : explainConnection(error) };
+    return { failure: control.signal.aborted ? SILENCE : explainConnection(error, url) };
   } finally {
     clearTimeout(timer);
   }
@@ -106,21 +108,30 @@ export function oneLine(text, bytes) {
  * @param {number} code
  * @param {any} body
  * @param {string} token
+ * @param {string} url
  * @returns {Failure}
  */
-function explainAnswer(code, body, token) {
+function explainAnswer(code, body, token, url) {
   const kind = ERRORS[`${code} ${body?.error}`];
   const explained = (kind || code >= 500) && typeof body?.message === "string";
-  if (!explained) return { kind: "outage", detail: `HTTP ${code}, which is not an answer of capsvc's` };
+  if (!explained) return { kind: "outage", detail: `HTTP ${code}, which is not an answer of capsvc's${proxyHint(url)}` };
   return { kind: kind ?? "outage", detail: oneLine(token ? body.message.replaceAll(token, "…") : body.message, 300) };
 }
 
 /**
  * An error's message may quote the call, token and all, so only its code is used.
  * @param {any} error
+ * @param {string} url
  * @returns {Failure}
  */
-function explainConnection(error) {
+function explainConnection(error, url) {
   const code = String(error?.cause?.code ?? error?.code ?? "no connection");
-  return { kind: "outage", detail: CAUSES.find(([pattern]) => pattern.test(code))?.[1] ?? code };
+  return { kind: "outage", detail: (CAUSES.find(([pattern]) => pattern.test(code))?.[1] ?? code) + proxyHint(url) };
+}
+
+/** Names the variable that may have sent a call astray. Its value may hold a password. @param {string} url */
+function proxyHint(url) {
+  const variable = url.startsWith("https:") ? "HTTPS_PROXY" : "HTTP_PROXY";
+  const isSet = process.env[variable] || process.env[variable.toLowerCase()];
+  return isSet && !LOOPBACK.test(url) ? `; ${variable} is set, so check that NO_PROXY has ${new URL(url).hostname}` : "";
 }

@@ -1,5 +1,6 @@
 // The core: every model request passes `admit`, and the adapters report what happens after.
 // It knows nothing of opencode's hooks.
+import { setTimeout as sleep } from "node:timers/promises";
 import { Family } from "./family.js";
 import { Keeper } from "./keeper.js";
 import { Projects } from "./projects.js";
@@ -33,7 +34,7 @@ export class Gate {
     this.#keeper = new Keeper(this.#times);
     this.#family = new Family(this.sessions);
     this.#works = this.#family.works;
-    this.#projects = new Projects(this.#times, () => this.#works.forEach((work) => work.followPer()));
+    this.#projects = new Projects(this.#times, () => this.#works.forEach((work) => work.followService()));
   }
 
   /** Starts serving a plugin instance. It takes over whatever runs in its directory. @param {Host} host */
@@ -179,9 +180,10 @@ export class Gate {
     const { session, side } = work.description;
     const { host, service } = work.project;
     work.parent = await this.sessions.parentOf(session, host);
+    work.root = this.sessions.rootOf(session);
     work.environment = await this.sessions.environmentOf(session, host);
-    // Whether a main session counts depends on the kind of its pool, which a new process has yet to learn.
-    if (work.pool && !work.counted) await service.firstPoll;
+    // A new process has yet to learn whether its pool counts main sessions, and which names mean that pool.
+    if (work.pool && (!work.counted || work.settings.within.size)) await service.firstPoll;
     if (work.parent && !side && !work.ended) await this.siblings.waitForEarlier(work.parent, session);
   }
 
@@ -199,7 +201,7 @@ export class Gate {
       work.check(request);
       if (work.hasUsableTicket) return request.start(work.ticket);
     }
-    if (work.pool) work.project.mentionRefusal();
+    if (work.pool && request.prompted) work.project.greeter?.remind(work.project.service);
     work.giveWay();
     request.start();
   }
@@ -244,6 +246,6 @@ export class Gate {
     if (!this.#projects.close(project)) return;
     for (const work of this.#works.values()) if (work.project === project) this.#finish(work);
     this.#freeStopped();
-    await this.#keeper.flush(this.#times.exitMs);
+    await Promise.race([Promise.all([this.#keeper.flush(), project.close()]), sleep(this.#times.exitMs, undefined, { ref: false })]);
   }
 }

@@ -1,5 +1,4 @@
 // Holds every ticket of this process, and decides which of them calls capsvc when.
-import { setTimeout as sleep } from "node:timers/promises";
 import { SILENCE, TIMEOUT_MS } from "./call.js";
 import { Lease } from "./lease.js";
 import { grantLocally } from "./local.js";
@@ -71,9 +70,9 @@ export class Keeper {
     void this.release(this.enqueue(fields), throttle);
   }
 
-  /** Resolves once capsvc has taken every release, or after `ms`. @param {number} ms */
-  async flush(ms) {
-    await Promise.race([Promise.all([...this.#releases].map(({ done }) => done)), sleep(ms, undefined, { ref: false })]);
+  /** Resolves once capsvc has taken every release. */
+  async flush() {
+    await Promise.all([...this.#releases].map(({ done }) => done));
   }
 
   /** Looks at all tickets again, once the caller's own changes are made. */

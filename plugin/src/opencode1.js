@@ -1,16 +1,18 @@
 // The adapter for opencode 1.19.
+import { DRAWING_MS } from "./banner.js";
 import { Instance } from "./instance.js";
 import { sharedGate } from "./shared.js";
-import { toast } from "./toast.js";
-import { markHeaders, slotHeader } from "./traffic.js";
+import { printHere } from "./stderr.js";
+import { DIRECT_HEADER, markHeaders, slotHeader } from "./traffic.js";
 import { UnseenAnswers } from "./unseen1.js";
 
+/** @import { Notice } from "./banner.js" */
 /** @import { Gate } from "./gate.js" */
 
 /**
  * The parts of opencode's plugin API that are used here.
  * @typedef {(request: object) => Promise<{data?: any}>} Call
- * @typedef {{session: {get: Call, abort: Call}, app: {log: Call}, tui: {showToast: Call}}} Client
+ * @typedef {{session: {get: Call, list: Call, update: Call, abort: Call}, app: {log: Call}, tui: {showToast: Call}}} Client
  * @typedef {{sessionID: string, agent: string, model: {providerID: string, id: string}}} Chat
  * @typedef {{type: string, properties: any}} Event
  * @typedef {{status: string, metadata?: {sessionId?: string, background?: boolean}}} TaskState
@@ -27,13 +29,17 @@ const SIDE_AGENTS = ["title", "project-copy-name"];
 export async function server({ client, directory }, options) {
   const gate = sharedGate();
   const unseen = new UnseenAnswers(gate);
+  const headers = { [DIRECT_HEADER]: "1" };
   const project = gate.open({
     directory,
     options,
-    lookUp: async (id) => (await client.session.get({ path: { id } })).data,
-    stop: (id) => client.session.abort({ path: { id } }),
-    log: (level, message) => client.app.log({ body: { service: "capsvc", level, message } }),
-    toast: (level, message) => client.tui.showToast({ body: toast(level, message) }),
+    lookUp: async (id) => (await client.session.get({ headers, path: { id } })).data,
+    findSessions: async (search) => (await client.session.list({ headers, query: { search } })).data,
+    stop: (id) => client.session.abort({ headers, path: { id } }),
+    retitle: (id, title) => client.session.update({ headers, path: { id }, body: { title } }),
+    log: (level, message) => client.app.log({ headers, body: { service: "capsvc", level, message } }),
+    print: printHere,
+    draw: (notices) => client.tui.showToast({ headers, body: toast(notices) }),
   });
   const instance = new Instance(gate, project);
   return {
@@ -71,6 +77,17 @@ export async function server({ client, directory }, options) {
       instance.leave();
       return gate.close(project);
     },
+  };
+}
+
+/** The terminal UI shows one toast at a time, and has no way to close it but another that is over at once. @param {Notice[]} notices */
+function toast(notices) {
+  const has = (/** @type {string} */ level) => notices.some((notice) => notice.level === level);
+  return {
+    title: "capsvc",
+    message: notices.map(({ message }) => message).join("\n\n"),
+    variant: has("error") ? "error" : has("warn") ? "warning" : "info",
+    duration: notices.length ? DRAWING_MS : 1,
   };
 }
 

@@ -3,21 +3,22 @@ import { appendFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { CHANNEL } from "./banner.js";
 import { environmentReader } from "./environment2.js";
 import { Instance } from "./instance.js";
 import { sharedGate } from "./shared.js";
+import { printInRun } from "./stderr.js";
 import { throttleOf } from "./throttle.js";
-import { NOTICES, toast } from "./toast.js";
 import { markHeaders, nextTry, requestFor, setSlotHeader, watchResponse } from "./traffic.js";
 import { leaveUnfinished, resumeUnfinished } from "./upgrade2.js";
 
+/** @import { Level } from "./banner.js" */
 /** @import { Gate } from "./gate.js" */
 /** @import { Project } from "./project.js" */
-/** @import { Level } from "./toast.js" */
 
 /**
  * The parts of opencode's plugin API that are used here.
- * @typedef {(request: {sessionID: string}) => Promise<any>} Call
+ * @typedef {(request: object) => Promise<any>} Call
  * @typedef {(name: string, hook: (event: any) => unknown) => Promise<unknown>} Hook
  * @typedef {{type: string, created: number, data: any, location?: {directory: string}}} Event
  * @typedef {{events: {emit(name: string, data: object): Promise<void>}}} Channel
@@ -27,7 +28,7 @@ import { leaveUnfinished, resumeUnfinished } from "./upgrade2.js";
  * @property {unknown} options
  * @property {boolean} [finishing] Set, by the plugin itself, when it runs only to finish the work from before an upgrade.
  * @property {{directory: string}} location
- * @property {{hook: Hook, get: Call, context: Call, interrupt: Call}} session
+ * @property {{hook: Hook, get: Call, list: Call, update: Call, context: Call, interrupt: Call}} session
  * @property {{hook: Hook, list(): Promise<Tool[]>}} tool
  * @property {{hook: Hook}} [shell]
  * @property {{subscribe(): AsyncIterable<Event>}} event
@@ -44,18 +45,21 @@ export async function setup(context) {
   if (!context.tool?.hook) return undefined; // 1.19 may call this too.
   const { directory } = context.location;
   const gate = sharedGate();
-  const channel = context.rpc.register(NOTICES, {});
-  channel.catch(() => {}); // The cap holds without toasts.
+  const channel = context.rpc.register(CHANNEL, {});
+  channel.catch(() => {}); // The cap holds without a banner.
   const readEnvironment = environmentReader(context);
   /** @type {Project} */
   const project = gate.open({
     directory,
     options: context.options,
     lookUp: (sessionID) => context.session.get({ sessionID }),
+    findSessions: async (search) => (await context.session.list({ directory, search })).data,
     environment: async (sessionID) => (project.settings.url ? readEnvironment(sessionID) : undefined),
     stop: (sessionID) => context.session.interrupt({ sessionID }),
+    retitle: (sessionID, title) => context.session.update({ sessionID, title }),
     log,
-    toast: async (level, message) => (await channel).events.emit("toast", toast(level, message)),
+    print: printInRun,
+    draw: async (notices) => (await channel).events.emit("banner", { notices }),
   });
 
   const instance = new Instance(gate, project, context.finishing);

@@ -45,6 +45,16 @@ export class Sessions {
     if (this.#facts.size > MAX_SESSIONS) this.#facts.delete(oldest);
   }
 
+  /**
+   * The main session that a session descends from, as far as is known.
+   * @param {string} session
+   * @returns {string}
+   */
+  rootOf(session) {
+    const { parent } = this.get(session);
+    return parent ? this.rootOf(parent) : session;
+  }
+
   /** Whether this is the session's first request since a prompt. @param {string} session */
   takePrompt(session) {
     const { prompted = false } = this.get(session);
@@ -60,7 +70,7 @@ export class Sessions {
   async parentOf(session, host) {
     if (this.get(session).parent === undefined) {
       const info = await this.#ask(host.lookUp(session));
-      // Behind HTTP_PROXY, opencode's client may hand over anything.
+      // opencode's client hands over whatever answered, such as an error.
       if (info?.id === session) this.learn(session, { parent: info.parentID ?? null });
     }
     return this.get(session).parent;

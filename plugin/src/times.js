@@ -3,8 +3,12 @@
 export const TIMES = {
   /** A shorter wait is not worth a notice. */
   momentMs: 1500,
+  /** The same for work that has waited before. */
+  againMs: 5000,
+  /** How often a wait is written to the log and to standard error, and how often it is drawn. */
   remindMs: 30_000,
-  /** How often capsvc is asked for the kind of each pool. */
+  redrawMs: 2000,
+  /** How often capsvc is asked about its pools. */
   pollMs: 5000,
   /** In an outage: when main sessions go on, the user gets a notice, "local" applies, and waiters fail. */
   awayMs: 1200,
@@ -20,6 +24,6 @@ export const TIMES = {
   unseenSideMs: 300_000,
   /** How long a side request is remembered, in case it is sent again. */
   sideRetryMs: 300_000,
-  /** How long an exit waits for capsvc to take the releases. */
+  /** How long an exit waits for capsvc to take the releases, and for opencode to put titles back. */
   exitMs: 2000,
 };

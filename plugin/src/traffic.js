@@ -11,6 +11,8 @@ import { throttleOf } from "./throttle.js";
 const SIDE_HEADER = "x-capsvc-aside";
 /** Names the slot that a request holds, so that a `capsvc proxy` on its way does not count it again. */
 const SLOT_HEADER = "x-capsvc-within";
+/** Marks the plugin's own calls to opencode 1.19's server, which would otherwise go to HTTP_PROXY. */
+export const DIRECT_HEADER = "x-capsvc-direct";
 
 /**
  * Marks a request's headers so that `requestFor` knows it.
@@ -65,6 +67,7 @@ export function watchFetch(gate) {
     apply(fetch, self, [input, init]) {
       const given = init?.headers ?? input?.headers;
       const headers = readHeaders(given);
+      if (headers.has(DIRECT_HEADER)) return Reflect.apply(fetch, self, [input, { ...init, proxy: false }]);
       const request = requestFor(gate, headers);
       if (!request) return Reflect.apply(fetch, self, [input, init]);
       headers.delete(SIDE_HEADER);

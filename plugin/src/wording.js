@@ -1,15 +1,35 @@
 // The texts that the user sees.
-import { oneLine } from "./call.js";
+import { isRefusal, oneLine } from "./call.js";
 import { DEFAULT_MAX } from "./local.js";
 
+/** @import { Failure } from "./call.js" */
 /** @import { Settings } from "./options.js" */
 /** @import { Loss, Ticket } from "./ticket.js" */
 
-/** The log line that shows the plugin to be active. @param {Settings} settings */
-export function greeting({ url, user, max = DEFAULT_MAX }) {
-  return url
-    ? `active: sharing slots through ${url} as ${user}`
-    : `active with no url: at most ${max} at once in this process, over all providers`;
+/**
+ * @param {string} url
+ * @param {string} user The name that capsvc knows the user by.
+ */
+export function active(url, user) {
+  return `active: sharing slots through ${url} as ${oneLine(String(user), 128)}`;
+}
+
+/** @param {Settings} settings */
+export function activeAlone({ max = DEFAULT_MAX }) {
+  return `active with no url: at most ${max} at once in this process, over all providers`;
+}
+
+/**
+ * @param {Settings} settings
+ * @param {Failure} failure That of a poll.
+ */
+export function notActive({ url, token, fallBack, countAll }, failure) {
+  if (!isRefusal(failure)) {
+    const subagents = fallBack ? "go on under this process's own cap" : "wait";
+    return `not active: no answer from ${url} (${failure.detail}). Until it answers, main sessions are not counted, and subagents ${subagents}.`;
+  }
+  const cause = failure.kind === "token" && !token ? "the service needs a token. Set the plugin's token (or CAPSVC_TOKEN)" : lost(failure);
+  return `not active: ${cause} (${url}: ${failure.detail}). Until then, ${countAll ? "requests" : "main sessions are not counted, and subagents"} fail.`;
 }
 
 /**
@@ -19,6 +39,12 @@ export function greeting({ url, user, max = DEFAULT_MAX }) {
 export function waiting({ pool, failure, status }, others) {
   const why = failure?.detail ?? `${ordinal(status?.position ?? 1)} in line, ${oneLine(String(status?.why ?? status?.reason), 300)}`;
   return `waiting for ${pool.name}: ${why}${others ? ` (and ${others} more here)` : ""}`;
+}
+
+/** Short enough to stand before a session's title. @param {Ticket} ticket */
+export function waitingInBrief({ pool, cutOff, status }) {
+  if (cutOff) return "no answer, waiting";
+  return `${status ? `${ordinal(status.position ?? 1)} in line` : "waiting"} for ${oneLine(pool.name, 128)}`;
 }
 
 /** @param {Ticket} ticket */
@@ -49,14 +75,6 @@ export function lost({ kind }) {
  */
 export function lostInDetail({ settings, pool, label }, loss) {
   return `${lost(loss)} (${loss.detail ? `${settings.url}: ${loss.detail}` : `${label}, pool ${pool.name}`})`;
-}
-
-/**
- * @param {string} url
- * @param {Loss} refusal
- */
-export function uncounted(url, refusal) {
-  return `main sessions are not counted: ${lost(refusal)} (${url}: ${refusal.detail})`;
 }
 
 /** @param {number} n */

@@ -14,6 +14,8 @@ import { lost, lostInDetail } from "./wording.js";
 export class Work {
   /** Its session's parent: null for a main session, undefined when unknown. @type {string | null | undefined} */
   parent;
+  /** The main session that it is part of. */
+  root = "";
   /** That of the client that prompted it, where opencode keeps one. @type {Environment | undefined} */
   environment;
   /** Its latest request. @type {ModelRequest | undefined} */
@@ -96,10 +98,12 @@ export class Work {
     else this.#idle = setTimeout(() => this.giveWay(), settings.idleMs).unref();
   }
 
-  /** Gives up a ticket that it no longer needs, after its pool has become the other kind. */
-  followPer() {
-    const state = this.request?.state;
-    if ((state === "at the gate" && !this.counted) || (state === "ended" && !this.#keepsSlot)) this.giveWay();
+  /** Gives up a ticket that no longer fits what capsvc says of its pool. A request at the gate then queues anew, if it must. */
+  followService() {
+    const { ticket, request } = this;
+    // A job's own slot may be the only one, and its name an alias that was not known when the ticket was made.
+    const lacksLender = ticket?.state === "waiting" && this.pool && ticket.within !== this.#lender(this.pool);
+    if (request?.state === "at the gate" ? !this.counted || lacksLender : request?.state === "ended" && !this.#keepsSlot) this.giveWay();
   }
 
   /** Gives way to a descendant, as soon as no request is in flight. @param {Work} descendant */
@@ -133,7 +137,7 @@ export class Work {
     const old = this.ticket;
     const ticket = (this.ticket = this.#keeper.enqueue({ ...this.#fields(pool), ...order, begun: this.begun }));
     // Nobody waits for a title.
-    if (this.description.side !== "title") this.project.notices.watch(ticket, this);
+    if (this.description.side !== "title") this.project.waits.watch(ticket, { work: this, root: this.root });
     if (old) void ticket.until(() => ticket.queued).then(() => this.#keeper.release(old));
     void ticket.until(() => false).then(() => ticket.loss && this.#lose(ticket, ticket.loss));
     return ticket;
@@ -158,6 +162,11 @@ export class Work {
     return this.ticket?.state === "held" && this.ticket.pool.per === "subagent" && this.counted && !this.description.side;
   }
 
+  /** The ticket that `capsvc run` holds for this job in a pool, by whichever of the pool's names. @param {Pool} pool */
+  #lender(pool) {
+    return [...this.settings.within].findLast(([name]) => pool.service.pool(name) === pool)?.[1];
+  }
+
   /**
    * @param {Pool} pool
    * @returns {TicketFields}
@@ -172,7 +181,7 @@ export class Work {
       label: this.project.label(agent),
       priority: settings.low || side === "title" ? "low" : main && this.request?.prompted ? "high" : "normal",
       userCap: main && pool.per === "request" ? undefined : settings.max,
-      within: settings.within.get(pool.name),
+      within: this.#lender(pool),
       main: main && side !== "title",
     };
   }

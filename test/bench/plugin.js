@@ -16,7 +16,7 @@ async function core(name, url, provider) {
   const gate = new Gate();
   const quiet = async () => {};
   const lookUp = async (id) => ({ id, parentID: "main" });
-  const project = gate.open({ directory: "bench", options: { url }, lookUp, stop: quiet, log: quiet, toast: quiet });
+  const project = gate.open({ directory: "bench", options: { url }, lookUp, findSessions: async () => [], stop: quiet, log: quiet, print: quiet, draw: quiet });
   const [first, later] = [[], []];
   for (let round = 0; round < CORE_ROUNDS; round++) {
     const session = `child${round}`;

@@ -1,9 +1,8 @@
 // What happens in real opencode when things go wrong.
 import assert from "node:assert/strict";
-import { request as forward } from "node:http";
 import { test } from "node:test";
 import { latch } from "../plugin/latch.js";
-import { answerWith, cutAfter, serve, startProxy } from "../plugin/proxy.js";
+import { answerWith, cutAfter, forwardTo, serve, startProxy, stickToBrokenReplica } from "../plugin/proxy.js";
 import { until } from "../support/servers.js";
 import { fanOut, jobs, onEachLine, shell } from "./suite.js";
 
@@ -158,19 +157,29 @@ onEachLine("failures", (setup) => {
     assert.equal(model.peak(), 1);
   });
 
-  test("with HTTP_PROXY set, a capsvc on loopback is still reached", async (t) => {
-    const { model, pool, project, opencode, request } = await setup(t, { cap: 1 });
+  test("with HTTP_PROXY set, a capsvc on loopback is still reached, and no notice is lost", async (t) => {
+    const { model, pool, capsvc, project, opencode, request } = await setup(t, { cap: 1 });
     // Like an office's proxy, it reaches the provider and nothing on the user's machine.
     const HTTP_PROXY = await serve(t, (incoming, response) => {
-      if (!incoming.url.startsWith(`${model.url}/`)) return response.writeHead(502).end("<html>Bad gateway</html>");
-      const { url, method, headers } = incoming;
-      incoming.pipe(forward(url, { method, headers }, (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers))));
+      const handler = incoming.url.startsWith(`${model.url}/`) ? forwardTo(model.url) : answerWith(502, "<html>Bad gateway</html>");
+      handler(incoming, response);
     });
-    await (await project({}, { opencode: await opencode({ HTTP_PROXY }) })).start("main", fanOut(jobs("a", 3)));
+    const app = await project({ url: `http://localhost:${capsvc.port}` }, { opencode: await opencode({ HTTP_PROXY }) });
+    await app.start("main", fanOut(jobs("a", 3)));
     await request("main", 2);
     assert.deepEqual(model.started(), jobs("a", 3));
     assert.equal(model.peak(), 1);
     assert.equal((await pool.reaches(0, 0)).recent.length, 3);
+    await app.noticeLike(/capsvc: active/);
+  });
+
+  test("a connection that keeps leading to a replica with no Redis is left", async (t) => {
+    const { capsvc, project, request } = await setup(t);
+    const proxy = await startProxy(t, capsvc.url);
+    const broken = stickToBrokenReplica(proxy);
+    await (await project({ url: proxy.url })).start("main", fanOut(["a"]));
+    await request("a");
+    assert.ok(broken.size);
   });
 
   test("a fan-out of 300 starts in order, parks at most 32 requests, and stalls nothing else", async (t) => {

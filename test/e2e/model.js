@@ -80,6 +80,7 @@ export async function startModel() {
       child: "x-opencode-parent-session-id" in incoming.headers,
       slot: incoming.headers["x-capsvc-within"],
       text: JSON.stringify(body.messages),
+      whole: JSON.stringify([incoming.headers, body]),
       at: performance.now(),
     };
     const step = scripts.get(job)?.[requests.filter((earlier) => earlier.job === job).length] ?? {};

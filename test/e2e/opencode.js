@@ -11,7 +11,7 @@ export const pluginDir = fileURLToPath(new URL("../../plugin", import.meta.url))
 
 const binary = (name) => fileURLToPath(new URL(`../node_modules/${name}/bin/opencode.exe`, import.meta.url));
 const OFF = "AUTOUPDATE MODELS_FETCH FREE_MODELS DEFAULT_PLUGINS LSP_DOWNLOAD CLAUDE_CODE EXTERNAL_SKILLS EMBEDDED_WEB_UI FFF";
-const PASSWORD = "for-tests";
+export const PASSWORD = "for-tests";
 
 const scratch = mkdtempSync(join(tmpdir(), "capsvc-e2e-"));
 process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
@@ -31,6 +31,7 @@ const allLines = [
       command: (id, command, text) => void call("POST", `/session/${id}/command`, { command, arguments: text }).catch(() => {}),
       compact: (id, providerID) => call("POST", `/session/${id}/summarize`, { providerID, modelID: "m" }),
       abort: (id) => call("POST", `/session/${id}/abort`),
+      title: async (id) => (await call("GET", `/session/${id}`)).title,
       promote: (id) => call("POST", `/experimental/session/${id}/background`),
       busy: async () => Object.keys(await call("GET", "/session/status")),
       permissions: (id) => call("GET", "/permission").then((all) => all.filter((asked) => asked.sessionID === id)),
@@ -49,6 +50,7 @@ const allLines = [
       command: (id, name, text) => void call("POST", `/api/session/${id}/command`, { name, text }).catch(() => {}),
       compact: (id) => call("POST", `/api/session/${id}/compact`, {}),
       abort: (id) => call("POST", `/api/session/${id}/interrupt`),
+      title: async (id) => (await call("GET", `/api/session/${id}`)).data.title,
       reload: () => call("POST", "/api/location/reload"),
       children: async (id) => (await call("GET", `/api/session?parentID=${id}`)).data.map((child) => child.id),
       promote: (id) => call("POST", `/api/session/${id}/background`),
@@ -89,7 +91,7 @@ export function makeHome(extra = {}) {
 }
 
 /**
- * Starts `opencode run`. `exited` gives its exit code and output. `under` is a command to put in
+ * Starts `opencode run`. `exited` gives its exit code and output, and `stderr()` what that has had so far. `under` is a command to put in
  * front of it. Given a `home`, 2.x uses that home's background server.
  */
 export function runOpencode(line, directory, prompt, extraEnv, { under = [], home: sharedHome } = {}) {
@@ -97,16 +99,18 @@ export function runOpencode(line, directory, prompt, extraEnv, { under = [], hom
   const [program, ...args] = [...under, line.bin, "run", ...(sharedHome ? [] : line.standalone), "--title", "a test", prompt];
   const env = { ...home.env, PWD: directory, ...extraEnv };
   const { child, stop } = launch(program, args, { env, cwd: directory, stdio: ["ignore", "pipe", "pipe"] });
-  const ends = Promise.all([once(child, "exit"), text(child.stdout), text(child.stderr)]);
-  return { log: home.log, stop, exited: ends.then(([[code], ...output]) => ({ code, output: output.join("") })) };
+  let stderr = "";
+  child.stderr.setEncoding("utf8").on("data", (chunk) => (stderr += chunk));
+  const exited = Promise.all([once(child, "close"), text(child.stdout)]).then(([[code], stdout]) => ({ code, output: stdout + stderr }));
+  return { log: home.log, stderr: () => stderr, stop, exited };
 }
 
 /** Starts `opencode serve`. `open(directory)` gives the API for a project. */
-export async function startOpencode(line, extraEnv) {
-  const home = makeHome({ OPENCODE_PASSWORD: PASSWORD, OPENCODE_SERVER_PASSWORD: PASSWORD, ...extraEnv });
+export async function startOpencode(line, extraEnv, home = makeHome()) {
+  const env = { ...home.env, OPENCODE_PASSWORD: PASSWORD, OPENCODE_SERVER_PASSWORD: PASSWORD, ...extraEnv };
   const port = await freePort();
   const args = ["serve", "--hostname", "127.0.0.1", "--port", String(port)];
-  const server = launch(line.bin, args, { env: home.env, cwd: home.env.HOME, stdio: ["ignore", "pipe", "pipe"] });
+  const server = launch(line.bin, args, { env, cwd: env.HOME, stdio: ["ignore", "pipe", "pipe"] });
   let output = "";
   for (const stream of [server.child.stdout, server.child.stderr]) stream.on("data", (chunk) => (output += chunk));
   const open = (directory) =>
@@ -126,7 +130,7 @@ export async function startOpencode(line, extraEnv) {
     }, directory);
   await until(() => output.includes("listening"), "opencode to listen");
   await until(() => open(home.env.HOME).busy().catch(() => false), "opencode to answer");
-  return { ...server, open, log: home.log };
+  return { ...server, open, home, log: home.log, url: `http://127.0.0.1:${port}` };
 }
 
 /** Writes a project's opencode.json. The first provider is the default, and `pinned` uses the last. */

@@ -82,6 +82,7 @@ async function setupTest(servers, t, { cap, per = "subagent", flags, token } = {
     };
     return {
       ...api,
+      directory,
       create,
       rewrite,
       notices,
@@ -110,7 +111,7 @@ async function setupTest(servers, t, { cap, per = "subagent", flags, token } = {
     write,
     project,
     /** Starts another opencode process, for this test alone. */
-    opencode: async (env) => owned(await startOpencode(line, env)),
+    opencode: async (env, home) => owned(await startOpencode(line, env, home)),
     /** Makes each job's first request wait for `after`. */
     hold: (names, after) => names.forEach((job) => model.script(job, { after })),
     /** Waits for a job's nth request, and gives it. */

@@ -1,13 +1,10 @@
 // What the plugin does while capsvc gives no answer.
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
-import { once } from "node:events";
-import { createServer } from "node:https";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { freePort, hasRedis, startRedis, until } from "../support/servers.js";
+import { hasRedis, startRedis, until } from "../support/servers.js";
 import { latch } from "./latch.js";
-import { answerWith, down, silent } from "./proxy.js";
+import { answerWith, down, silent, stickToBrokenReplica } from "./proxy.js";
 import { children, setup } from "./setup.js";
 
 const WAYS = { "drops connections": down, "never answers": silent };
@@ -15,10 +12,10 @@ const WAYS = { "drops connections": down, "never answers": silent };
 describe("in an outage", { concurrency: 4 }, () => {
   for (const code of [401, 403, 429]) {
     test(`a gateway's ${code} page is no refusal`, async (t) => {
-      const { proxy, ask, toasts } = await setup(t, { times: { outageMs: 500 } });
+      const { proxy, ask, printed } = await setup(t, { times: { outageMs: 500 } });
       proxy.meddle = answerWith(code, "<html>Not now</html>");
       const asked = ask("main/a");
-      assert.match(await until(() => toasts[0]), new RegExp(`^no answer from .*HTTP ${code}, which is not an answer of capsvc's`));
+      assert.match(await until(() => printed[0]), new RegExp(`^no answer from .*HTTP ${code}, which is not an answer of capsvc's`));
       proxy.meddle = undefined;
       await asked;
     });
@@ -26,26 +23,26 @@ describe("in an outage", { concurrency: 4 }, () => {
 
   test('with whenUnreachable "local", a later subagent does not wait afresh, until the service has been back', async (t) => {
     const { proxy, gate, ask } = await setup(t, { options: { whenUnreachable: "local" }, times: { fallBackMs: 1500 } });
-    /** How many times a subagent tried capsvc before it went on without. */
-    const tries = async (session) => {
-      const before = proxy.of("acquire").length;
+    /** Runs a subagent that cannot reach capsvc, and gives how long the outage had to last for it. */
+    const waitInOutage = async (session) => {
+      const began = performance.now();
+      proxy.meddle = down;
       await ask(session);
-      gate.end(session);
-      return proxy.of("acquire").length - before;
+      return performance.now() - began;
     };
-    proxy.meddle = down;
-    assert.ok((await tries("main/a")) > 1);
-    assert.equal(await tries("main/b"), 1);
+    assert.ok((await waitInOutage("main/a")) >= 1500);
+    const { ticket } = await ask("main/b");
+    assert.ok(proxy.of("acquire").filter(({ body }) => body.id === ticket.id).length <= 1, "it went on without a second try");
+
+    for (const session of ["main/a", "main/b"]) gate.end(session);
     proxy.meddle = undefined;
-    await until(() => proxy.of("release").filter((call) => call.answer).length === 2);
-    await tries("main/c");
-    proxy.meddle = down;
-    assert.ok((await tries("main/d")) > 1);
+    await until(() => new Set(proxy.of("release").filter((call) => call.answer).map(({ body }) => body.id)).size === 2 && !ticket.pool.outage);
+    assert.ok((await waitInOutage("main/c")) >= 1500);
   });
 
   for (const [how, meddle] of Object.entries(WAYS)) {
     test(`when the service ${how}, a request pool goes on with as many requests as it held, and they are adopted`, async (t) => {
-      const { pool, proxy, ask, started, toasts } = await setup(t, { per: "request", cap: 3 });
+      const { pool, proxy, ask, started, printed } = await setup(t, { per: "request", cap: 3 });
       await pool.occupy(t);
       const asked = children(5).map((session) => ask(session));
       await pool.reaches(3, 3);
@@ -58,7 +55,7 @@ describe("in an outage", { concurrency: 4 }, () => {
       third.end();
       await asked[4];
       ask("main/1");
-      assert.match(toasts.join(), /no answer from .*as many requests as had slots/);
+      assert.match(printed.join(), /no answer from .*as many requests as had slots/);
 
       proxy.meddle = undefined;
       await until(() => proxy.of("renew").filter((call) => call.answer?.state === "held" && !call.body.wait_ms).length >= 2);
@@ -99,12 +96,7 @@ describe("in an outage", { concurrency: 4 }, () => {
 
   test("a connection that keeps leading to a broken replica is left", async (t) => {
     const { proxy, ask } = await setup(t);
-    const broken = new Set();
-    proxy.meddleInPolls = (call, { socket }) => void broken.add(socket);
-    proxy.meddle = (call, response) => {
-      if (proxy.calls.length === 1) broken.add(response.socket);
-      return broken.has(response.socket) && answerWith(503, { error: "redis_unreachable", message: "away" })(call, response);
-    };
+    stickToBrokenReplica(proxy);
     await ask("main/a");
     assert.ok(proxy.calls.length > 1);
   });
@@ -149,37 +141,4 @@ test("a grant that is read after a suspension longer than the lease starts nothi
   assert.deepEqual([started, proxy.of("renew")], [[], []]);
   proxy.meddle = undefined;
   await asked;
-});
-
-describe("a connection that the user can mend says how", () => {
-  const noticeFor = async (t, url) => {
-    const { ask, toasts } = await setup(t, { options: { url }, times: { outageMs: 0 } });
-    ask("main/a");
-    return until(() => toasts[0]);
-  };
-
-  test("when it is refused", async (t) => {
-    assert.match(await noticeFor(t, `http://127.0.0.1:${await freePort()}`), /refused: start capsvc, or correct the url/);
-  });
-
-  test("when the name is unknown", async (t) => {
-    const real = fetch;
-    const unknown = new TypeError("fetch failed", { cause: { code: "ENOTFOUND" } });
-    t.mock.method(globalThis, "fetch", (url, init) => (url.includes("caps.invalid") ? Promise.reject(unknown) : real(url, init)));
-    assert.match(await noticeFor(t, "http://caps.invalid"), /its name was not found: correct the url/);
-  });
-
-  test("when https is asked of a plain port", async (t) => {
-    const { capsvc } = await setup(t);
-    assert.match(await noticeFor(t, capsvc.url.replace("http", "https")), /whether the url should start with http:/);
-  });
-
-  test("when the certificate is not trusted", { skip: spawnSync("openssl", ["version"]).error && "no openssl" }, async (t) => {
-    const args = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout -".split(" ");
-    const pem = execFileSync("openssl", args, { stdio: ["ignore", "pipe", "ignore"] });
-    const server = createServer({ key: pem, cert: pem }).listen(0, "127.0.0.1");
-    t.after(() => server.close());
-    await once(server, "listening");
-    assert.match(await noticeFor(t, `https://127.0.0.1:${server.address().port}`), /not trusted: set NODE_EXTRA_CA_CERTS/);
-  });
 });

@@ -156,7 +156,7 @@ test("an eviction that crosses the release still stops the subagent", async (t) 
 });
 
 test("a wait that recurs between requests gives one notice", async (t) => {
-  const { pool, ask, toasts } = await setup(t, { per, times: { momentMs: 0, remindMs: 1000 } });
+  const { pool, ask, printed } = await setup(t, { per, times: { momentMs: 0, remindMs: 1000 } });
   for (let round = 0; round < 4; round++) {
     const free = await pool.occupy(t, `other${round}`);
     const asked = ask("main/a");
@@ -165,5 +165,5 @@ test("a wait that recurs between requests gives one notice", async (t) => {
     (await asked).end();
     await sleep(300);
   }
-  assert.equal(toasts.length, 1);
+  assert.equal(printed.length, 1);
 });

@@ -8,7 +8,7 @@ import { startProxy } from "./proxy.js";
  * Sessions are named by their path: "main/a" is a child of "main".
  * The core reaches capsvc through `proxy` unless `direct` is set, and `times` shortens its delays.
  */
-export async function setup(t, { cap = 1, per, direct, flags = [], token, options, times, host: overrides } = {}) {
+export async function setup(t, { cap = 1, per, direct, flags = [], token, options, times, titles = {}, host: overrides } = {}) {
   const capsvc = await startCapsvc(["--recovery", "0s", ...(per ? ["--per", per] : ["--user-cap", "1000"]), ...flags]);
   const gate = new Gate({ exitMs: 200, ...times });
   t.after(async () => {
@@ -17,14 +17,17 @@ export async function setup(t, { cap = 1, per, direct, flags = [], token, option
   });
   const pool = await createPool(capsvc.url, cap, token);
   const proxy = await startProxy(t, capsvc.url);
-  const [toasts, logs, stopped, started] = [[], [], [], []];
+  const [printed, drawings, logs, stopped, started] = [[], [], [], [], []];
   const host = {
     directory: "/home/someone/shop",
     options: { url: (direct ? capsvc : proxy).url, ...options },
-    lookUp: async (id) => ({ id, parentID: id.includes("/") ? id.slice(0, id.lastIndexOf("/")) : undefined }),
+    lookUp: async (id) => ({ id, parentID: id.includes("/") ? id.slice(0, id.lastIndexOf("/")) : undefined, title: titles[id] }),
+    findSessions: async () => Object.entries(titles).map(([id, title]) => ({ id, title })),
+    retitle: async (id, title) => (titles[id] = title),
     stop: async (id) => stopped.push(id),
     log: async (level, message) => logs.push(message),
-    toast: async (level, message) => toasts.push(message),
+    print: async (line) => printed.push(line.replace("capsvc: ", "")),
+    draw: async (notices) => drawings.push(notices.map(({ message }) => message).join("\n")),
     ...overrides,
   };
   const project = gate.open(host);
@@ -40,7 +43,7 @@ export async function setup(t, { cap = 1, per, direct, flags = [], token, option
   const drain = async (from, count) => {
     for (let i = from; i < from + count; i++) gate.end(await until(() => started[i], `start number ${i + 1}`));
   };
-  return { capsvc, pool, proxy, gate, host, project, ask, drain, toasts, logs, stopped, started };
+  return { capsvc, pool, proxy, gate, host, project, ask, drain, printed, drawings, titles, logs, stopped, started };
 }
 
 /** Gives "main/1" to "main/N". */
