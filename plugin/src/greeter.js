@@ -33,7 +33,7 @@ export class Greeter {
   }
 
   /** Takes capsvc's reply to a poll. An outage after acceptance is left to the work that meets it. @param {Reply<{user?: string}>} reply */
-  hear({ answer, failure }) {
+  notePoll({ answer, failure }) {
     const settings = this.#settings;
     if (settings.problem) return;
     if (failure) {
@@ -55,7 +55,7 @@ export class Greeter {
    */
   remind({ url, polled }) {
     if (this.#trouble) this.#notices.show(TOPIC, this.#trouble);
-    else if (url && !polled) this.hear({ failure: SILENCE });
+    else if (url && !polled) this.notePoll({ failure: SILENCE });
   }
 
   /** @param {Notice} trouble */

@@ -59,7 +59,7 @@ export class Projects {
     const greeters = projects.map(({ greeter }) => greeter);
     const reply = await service.poll(settings.user);
     // A project may have been closed meanwhile, or have been given other options.
-    for (const { greeter } of this.#projects.values()) if (greeters.includes(greeter)) greeter?.hear(reply);
+    for (const { greeter } of this.#projects.values()) if (greeters.includes(greeter)) greeter?.notePoll(reply);
   }
 
   /** @param {Settings} settings */

@@ -8,7 +8,7 @@ import { throttleOf } from "./throttle.js";
 /** @import { ModelRequest } from "./request.js" */
 
 /** Tells a side request from its session's own. `watchFetch` takes it off the requests that it sees. */
-const SIDE_HEADER = "x-capsvc-aside";
+const SIDE_HEADER = "x-capsvc-side";
 /** Names the slot that a request holds, so that a `capsvc proxy` on its way does not count it again. */
 const SLOT_HEADER = "x-capsvc-within";
 /** Marks the plugin's own calls to opencode 1.19's server, which would otherwise go to HTTP_PROXY. */

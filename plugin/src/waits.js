@@ -64,16 +64,16 @@ export class Waits {
       for (const topic of ["outage", "greeting"]) this.#notices.banner.remove(topic);
     } else if (explained.length) {
       const notice = { level: /** @type {const} */ ("info"), message: waiting(explained[0], waiters.length - 1) };
-      const isNews = this.#anyHasWaited(explained, momentMs, remindMs);
-      if (this.#since !== undefined || isNews || this.#anyHasWaited(explained, momentMs, againMs)) this.#keepInView(notice, explained);
-      if (!isNews) return;
+      const mustWrite = this.#anyHasWaited(explained, momentMs, remindMs);
+      if (this.#since !== undefined || mustWrite || this.#anyHasWaited(explained, momentMs, againMs)) this.#keepInView(notice, explained);
+      if (!mustWrite) return;
       this.#notices.write("wait", notice, remindMs);
       for (const { work } of this.#waiters.values()) this.#covered.add(work);
     }
   }
 
   /**
-   * In a request pool the same work waits between all its requests, and that is no news.
+   * In a request pool the same work waits between all its requests, which must not bring a notice each time.
    * @param {Ticket[]} tickets
    * @param {number} firstMs How long counts for work that no notice has covered yet.
    * @param {number} againMs How long counts for other work.

@@ -92,11 +92,11 @@ export function makeHome(extra = {}) {
 
 /**
  * Starts `opencode run`. `exited` gives its exit code and output, and `stderr()` what that has had so far. `under` is a command to put in
- * front of it. Given a `home`, 2.x uses that home's background server.
+ * front of it. Given a `home`, 2.x uses that home's background server, unless `standalone` is set.
  */
-export function runOpencode(line, directory, prompt, extraEnv, { under = [], home: sharedHome } = {}) {
+export function runOpencode(line, directory, prompt, extraEnv, { under = [], home: sharedHome, standalone = !sharedHome } = {}) {
   const home = sharedHome ?? makeHome();
-  const [program, ...args] = [...under, line.bin, "run", ...(sharedHome ? [] : line.standalone), "--title", "a test", prompt];
+  const [program, ...args] = [...under, line.bin, "run", ...(standalone ? line.standalone : []), "--title", "a test", prompt];
   const env = { ...home.env, PWD: directory, ...extraEnv };
   const { child, stop } = launch(program, args, { env, cwd: directory, stdio: ["ignore", "pipe", "pipe"] });
   let stderr = "";

@@ -33,6 +33,16 @@ onEachLine("under capsvc run", (setup, line) => {
     }
   }
 
+  test("a job that names its pool by an alias lends its only slot too", async (t) => {
+    const { model, capsvc, write } = await setup(t, { per: "request", flags: ["--cap", "1", "--alias", "job-name=team,provider-name=team"] });
+    model.script("main", fanOut(jobs("a", 2)));
+    const under = [capsvcBin, "run", "--pool", "job-name", "--"];
+    const run = runOpencode(line, write({}, { providers: ["provider-name"] }).directory, "job:main", { CAPSVC_URL: capsvc.url }, { under });
+    t.after(() => run.stop());
+    await until(() => model.of("main").length === 2);
+    assert.equal(model.peak(everything), 1);
+  });
+
   if (line.name !== "2.x") return;
 
   test("a background server that another client started uses each client's lender and priority", async (t) => {

@@ -1,12 +1,13 @@
 // The plugin's notices, as the real terminal UI shows them in tmux.
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { latch } from "../plugin/latch.js";
 import { serve } from "../plugin/proxy.js";
 import { freePort, until } from "../support/servers.js";
-import { makeHome } from "./opencode.js";
+import { makeHome, pluginDir, scratchDir } from "./opencode.js";
 import { fanOut, jobs, onEachLine } from "./suite.js";
 
 const skip = spawnSync("tmux", ["-V"]).error && "no tmux";
@@ -55,9 +56,13 @@ onEachLine("terminal UI", (setup, line) => {
     for (const { whole } of model.requests) assert.doesNotMatch(whole, /waiting for p|in line(,| for)/);
   });
 
-  test("a wrong port is shown before anything is typed", { skip }, async (t) => {
+  test("a wrong port is shown before anything is typed, and once, though the plugin is there twice", { skip }, async (t) => {
     const { write } = await setup(t);
-    const { shows } = await openTerminal(t, write({ url: `http://127.0.0.1:${await freePort()}` }).directory);
+    const options = { url: `http://127.0.0.1:${await freePort()}` };
+    const copy = scratchDir("copy");
+    cpSync(pluginDir, copy, { recursive: true });
+    const { screen, shows } = await openTerminal(t, write(options, { otherPlugin: [copy, options] }).directory);
     await shows(/not active: no answer from/);
+    assert.equal(screen().match(/not active|plugin failed/g).length, 1, screen());
   });
 });

@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { latch } from "../plugin/latch.js";
 import { until } from "../support/servers.js";
+import { makeHome, runOpencode, scratchDir } from "./opencode.js";
 import { fanOut, jobs, onEachLine, shell } from "./suite.js";
 
 const titleLike = (app, session, pattern) => until(async () => pattern.test(await app.title(session)), `a title like ${pattern}`);
@@ -50,6 +51,24 @@ onEachLine("titles", (setup, line) => {
     if (line.name === "1.19") await titleLike(app, main, /^\[capsvc: .*\] New session/);
     await free();
     await titleLike(app, main, /^done$/);
+  });
+
+  test("an exit in the middle of a wait puts the title back", async (t) => {
+    const { model, pool, write, opencode } = await setup(t, { cap: 1 });
+    await pool.occupy(t);
+    const finish = latch();
+    model.script("main", fanOut(["a"], { background: true }), { after: finish });
+    const [home, { directory }] = [makeHome(), write()];
+    const run = runOpencode(line, directory, "job:main", {}, { home, standalone: true });
+    t.after(() => run.stop());
+    await until(() => /capsvc: waiting/.test(run.log()));
+    // This one only looks, with no plugin to take a mark off.
+    const onlooker = (await opencode({}, home)).open(scratchDir("empty"));
+    const main = model.of("main")[0].session;
+    await titleLike(onlooker, main, MARKED);
+    finish.open();
+    await run.exited;
+    assert.match(await onlooker.title(main), PLAIN);
   });
 
   test("the mark of a killed opencode is taken off when the project is next opened", async (t) => {

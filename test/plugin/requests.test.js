@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../support/servers.js";
 import { latch } from "./latch.js";
-import { silent } from "./proxy.js";
+import { answerWith, silent } from "./proxy.js";
 import { children, setup } from "./setup.js";
 
 const per = "request";
@@ -117,6 +117,38 @@ test("a session's client sets the priority and the lender of its subagents too",
   const { pool, proxy, ask } = await setup(t, { per, host: { environment } });
   for (const session of ["job/a/b", "main"]) (await ask(session)).end();
   assert.deepEqual(tickets(proxy).map(({ body }) => [body.priority, body.within]), [["low", "outer"], [undefined, undefined]]);
+});
+
+for (const [job, provider] of [["other-name", "team"], ["team", "other-name"]]) {
+  const inJob = async (t, setting) => {
+    const environment = async () => ({ CAPSVC_WITHIN: `${job}=outer` });
+    const core = await setup(t, { flags: ["--cap", "1", "--alias", "other-name=team"], host: { environment }, options: { count: "all" }, ...setting });
+    await fetch(`${core.capsvc.url}/v1/acquire`, { method: "POST", body: JSON.stringify({ pool: job, id: "outer", user: "ci" }) });
+    return core;
+  };
+
+  test(`a job in the pool "${job}" lends its only slot to the provider "${provider}", which is the same pool`, async (t) => {
+    const { proxy, ask } = await inJob(t);
+    await ask("main", { provider });
+    assert.deepEqual(tickets(proxy).map(({ body }) => [body.pool, body.within]), [["team", "outer"]]);
+  });
+
+  test(`the provider "${provider}" borrows in "${job}" too when the alias is learnt only while it waits`, async (t) => {
+    const { proxy, ask } = await inJob(t, { times: { pollMs: 100 }, meddleInPolls: answerWith(200, { auth: "none" }) });
+    const asked = ask("main", { provider });
+    await until(() => proxy.of("acquire")[0]?.answer?.state === "waiting");
+    proxy.meddleInPolls = undefined;
+    await asked;
+  });
+}
+
+test("a subagent keeps its slot when it changes to a provider that is an alias of its pool", async (t) => {
+  const { gate, proxy, ask } = await setup(t, { flags: ["--cap", "1", "--alias", "other-name=team"] });
+  await ask("main");
+  for (const provider of ["team", "other-name", "team"]) (await ask("main/a", { provider })).end();
+  assert.equal(tickets(proxy).length, 1);
+  await ask("main/a/x", { provider: "other-name" });
+  assert.ok(!gate.holds("main/a"));
 });
 
 test("a switch to request frees idle holders, and the switch back lets a waiting main session go", async (t) => {

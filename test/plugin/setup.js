@@ -8,7 +8,7 @@ import { startProxy } from "./proxy.js";
  * Sessions are named by their path: "main/a" is a child of "main".
  * The core reaches capsvc through `proxy` unless `direct` is set, and `times` shortens its delays.
  */
-export async function setup(t, { cap = 1, per, direct, flags = [], token, options, times, titles = {}, host: overrides } = {}) {
+export async function setup(t, { cap = 1, per, direct, flags = [], token, options, times, titles = {}, meddleInPolls, host: overrides } = {}) {
   const capsvc = await startCapsvc(["--recovery", "0s", ...(per ? ["--per", per] : ["--user-cap", "1000"]), ...flags]);
   const gate = new Gate({ exitMs: 200, ...times });
   t.after(async () => {
@@ -16,7 +16,7 @@ export async function setup(t, { cap = 1, per, direct, flags = [], token, option
     await capsvc.stop();
   });
   const pool = await createPool(capsvc.url, cap, token);
-  const proxy = await startProxy(t, capsvc.url);
+  const proxy = Object.assign(await startProxy(t, capsvc.url), { meddleInPolls });
   const [printed, drawings, logs, stopped, started] = [[], [], [], [], []];
   const host = {
     directory: "/home/someone/shop",

@@ -18,13 +18,15 @@ async function firstWords(t, setting) {
 }
 
 test("once accepted it logs that it is active, disturbs nobody, and names its version in every call", async (t) => {
-  const { proxy, gate, ask, logs, printed, drawings } = await setup(t, { options: { user: "dev 1&é" } });
+  const { capsvc, proxy, gate, ask, logs, printed, drawings } = await setup(t, { options: { user: "dev 1&é" } });
   await until(() => logs.length);
   assert.deepEqual([logs, printed, drawings], [[`capsvc: active: sharing slots through ${proxy.url} as dev 1&é`], [], []]);
   await ask("main/a");
   gate.end("main/a");
   await until(() => proxy.of("release").length);
   assert.deepEqual(new Set(proxy.calls.map(({ client }) => client)), new Set([`opencode/${manifest.version}`]));
+  const [{ user, program, version }] = (await (await fetch(`${capsvc.url}/v1/clients`)).json()).clients;
+  assert.deepEqual([user, program, version], ["dev 1&é", "opencode", manifest.version]);
 });
 
 test("with no token, or a wrong one, it says which", async (t) => {

@@ -56,7 +56,7 @@ test("an eviction closes the stream, even of a title, which opencode cannot stop
   const { pool, received, prepare } = await setupProvider(t, { per: "request" });
   const send = await prepare("main", { side: "title" });
   const response = await send();
-  assert.equal(received[0].headers["x-capsvc-aside"], undefined);
+  assert.equal(received[0].headers["x-capsvc-side"], undefined);
   await pool.evict((await pool.slots()).holders[0].id);
   await assert.rejects(response.text(), /evicted/);
   await until(() => received[0].response.destroyed);
