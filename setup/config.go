@@ -74,7 +74,8 @@ func syntaxFault(err error) string {
 	return fault
 }
 
-func (c *config) list(key string) *hujson.Value { return c.member(c.root, key) }
+// setting is the value of a key at the top of the file, or nil.
+func (c *config) setting(key string) *hujson.Value { return c.member(c.root, key) }
 
 func (c *config) edited() bool { return c.text != c.saved || c.broken != nil }
 
@@ -95,12 +96,13 @@ func (c *config) resolve(path string) string {
 
 // expand fills in {env:NAME} and {file:PATH} as opencode does, and names the files that it cannot read.
 func (c *config) expand(text string) (expanded string, missing []string) {
+	var out strings.Builder
 	for line := range strings.Lines(text) {
 		if strings.HasPrefix(strings.TrimSpace(line), "//") {
-			expanded += line
+			out.WriteString(line)
 			continue
 		}
-		expanded += placeholder.ReplaceAllStringFunc(expandVariables(line), func(found string) string {
+		out.WriteString(placeholder.ReplaceAllStringFunc(expandVariables(line), func(found string) string {
 			path := placeholder.FindStringSubmatch(found)[2]
 			if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
 				home, _ := os.UserHomeDir()
@@ -112,9 +114,9 @@ func (c *config) expand(text string) (expanded string, missing []string) {
 			}
 			quoted := quote(strings.TrimSpace(string(content)))
 			return quoted[1 : len(quoted)-1]
-		})
+		}))
 	}
-	return expanded, missing
+	return out.String(), missing
 }
 
 // expandVariables comes first, since a file's path may have a variable in it.

@@ -29,7 +29,7 @@ type entry struct {
 // entries reads each form: "spec", ["spec", {…}] and {"package": "spec", "options": {…}}.
 func (c *config) entries(keys ...string) (entries []entry) {
 	for _, key := range keys {
-		for _, item := range c.items(c.list(key)) {
+		for _, item := range c.items(c.setting(key)) {
 			e := entry{config: c, key: key, node: item.value, specNode: item.value}
 			if parts := c.items(e.node); isObject(e.node) {
 				e.specNode, e.options = c.member(e.node, "package"), c.member(e.node, "options")
@@ -58,6 +58,8 @@ func (e entry) path() string {
 	}
 	return ""
 }
+
+func (e entry) isOnDisk() bool { return e.path() != "" }
 
 var (
 	capsvcPath = regexp.MustCompile(`capsvc[-/]plugin$|/opencode-capsvc(-[\d.]+\.tgz)?$`)

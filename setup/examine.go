@@ -85,11 +85,16 @@ func (x examination) run(ctx context.Context) {
 	}
 	var loaded []entry
 	for _, e := range own {
-		if err := x.checkLoads(ctx, e); err != nil {
-			x.say(failed, "%s names %s, which opencode cannot load: %v. To load it from disk, run %s.", x.short(e.config.path), e, err, x.setupFor(e))
-		} else {
+		err := x.checkLoads(ctx, e)
+		if err == nil {
 			loaded = append(loaded, e)
+			continue
 		}
+		verdict := failed
+		if !e.isOnDisk() && slices.ContainsFunc(own, entry.isOnDisk) {
+			verdict = notable // opencode skips the package, and the other entry caps it.
+		}
+		x.say(verdict, "%s names %s, which opencode cannot load: %v. To load it from disk, run %s.", x.short(e.config.path), e, err, x.setupFor(e))
 	}
 	if len(loaded) > 0 {
 		x.checkAccepted(ctx, loaded, configs)
@@ -155,7 +160,7 @@ func (x examination) setupFor(e entry) string {
 }
 
 func (x examination) checkLoads(ctx context.Context, e entry) error {
-	if e.path() != "" {
+	if e.isOnDisk() {
 		return x.checkFolder(e)
 	}
 	source := strings.TrimPrefix(e.spec, packageName+"@")
@@ -224,7 +229,7 @@ func (x examination) checkAccepted(ctx context.Context, loaded []entry, configs 
 		x.say(notable, "opencode uses the url in %s, and not CAPSVC_URL.", file)
 	}
 	// A copy from a URL may be of a version that reads no saved token.
-	saved := x.savedToken(address, slices.ContainsFunc(loaded, func(e entry) bool { return e.path() != "" }))
+	saved := x.savedToken(address, slices.ContainsFunc(loaded, entry.isOnDisk))
 	s, err := callService(ctx, address, cmp.Or(o.text("token"), saved))
 	if err != nil {
 		x.say(failed, "%v. Then run %s.", err, x.setupFor(e))

@@ -29,11 +29,17 @@ func (f folder) isOurs() bool {
 	return err == nil && info.IsDir() && (exists(f.file(receiptName)) || packageAt(string(f)).Name == packageName)
 }
 
+// checkFree makes sure that write would change only what setup made.
 func (f folder) checkFree() error {
 	if inside, _ := os.ReadDir(string(f)); len(inside) > 0 && !f.isOurs() {
 		return fmt.Errorf("the plugin goes in %s, which setup did not make: move that away", f)
 	}
-	return nil
+	return filepath.WalkDir(string(f), func(path string, file fs.DirEntry, err error) error {
+		if err == nil && file.Type() == fs.ModeSymlink {
+			return fmt.Errorf("%s is a link, and setup will not write the plugin through it: remove it", path)
+		}
+		return nil
+	})
 }
 
 // isIntact says whether it has the files that setup wrote, whichever version that was.

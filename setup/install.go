@@ -122,33 +122,31 @@ func (s *scope) editConfigs(plan *plan) (target *config, changes []string) {
 		}
 	}
 	spec, file := s.spec(target), s.short(target.path)
-	inTarget := s.entries(func(e entry) bool { return e.config == target && e.key == pluginKey && e.isCapsvc() })
-	if len(inTarget) == 0 {
-		target.add(target.list(pluginKey), plan.entryText(spec))
+	if e := ownEntryIn(target); e.node == nil {
+		target.add(target.setting(pluginKey), plan.entryText(spec))
 		changes = append(changes, fmt.Sprintf("Added the plugin to %s.", file))
-	} else if e := inTarget[len(inTarget)-1]; plan.update(e, spec) {
+	} else if plan.update(e, spec) {
 		changes = append(changes, fmt.Sprintf("Updated the entry in %s.", file))
 	}
-	changes = append(changes, plan.changes...)
-	return target, append(changes, s.dropAll(func(e entry) bool { return e.isPredecessor() || e.isCapsvc() && !isLastOwn(e, target) })...)
+	superseded := func(e entry) bool { return e.isPredecessor() || e.isCapsvc() && e.node != ownEntryIn(target).node }
+	return target, slices.Concat(changes, plan.changes, s.dropAll(superseded))
 }
 
-// isLastOwn says whether no entry of capsvc's follows this one in the target's list.
-func isLastOwn(e entry, target *config) bool {
-	var last entry
-	for _, other := range target.entries(pluginKey) {
-		if other.isCapsvc() {
-			last = other
+// ownEntryIn is capsvc's last entry in the list that both lines read. It has no node if there is none.
+func ownEntryIn(c *config) entry {
+	for _, e := range slices.Backward(c.entries(pluginKey)) {
+		if e.isCapsvc() {
+			return e
 		}
 	}
-	return e.node == last.node
+	return entry{}
 }
 
 // carryOver copies the plugins of 1.19's legacy file, which a new list in the target would hide.
 func (s *scope) carryOver(legacy, target *config) (changes []string) {
 	for _, e := range legacy.entries(pluginKey) {
 		if !e.isCapsvc() && !e.isPredecessor() {
-			target.add(target.list(pluginKey), legacy.source(e.node))
+			target.add(target.setting(pluginKey), legacy.source(e.node))
 			changes = append(changes, fmt.Sprintf("Copied %s to %s, whose list hides that of %s.", e, s.short(target.path), legacyName))
 		}
 	}

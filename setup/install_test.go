@@ -3,6 +3,7 @@
 package setup_test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -237,6 +238,25 @@ func TestALinkedConfigStaysALinkAndKeepsItsPermissions(t *testing.T) {
 	if link, file := h.mode(globalJSON), h.mode("dotfiles/opencode.json"); link.Type() != fs.ModeSymlink || file != 0o640 {
 		t.Errorf("the link is %v, and the file %v", link, file)
 	}
+}
+
+func TestSetupPrintsTheEntryForAConfigThatItCannotWrite(t *testing.T) {
+	h := newHome(t)
+	h.must(os.MkdirAll(h.path(".config/opencode"), 0o755))
+	h.must(os.Symlink(h.path("unmounted/opencode.json"), h.path(globalJSON)))
+	_, err := setup.Install(t.Context(), setup.Request{URL: address, Offline: true})
+	h.contains(fmt.Sprint(err), entry)
+	h.contains(h.read(folder+"/package.json"), "opencode-capsvc")
+}
+
+func TestSetupWritesThroughNoLinkInThePluginsFolder(t *testing.T) {
+	h := newHome(t)
+	h.install(setup.Request{URL: address})
+	h.must(os.Remove(h.path(folder + "/index.js")))
+	h.must(os.Symlink(h.path("shop/README"), h.path(folder+"/index.js")))
+	_, err := setup.Install(t.Context(), setup.Request{Offline: true})
+	h.contains(fmt.Sprint(err), "index.js is a link")
+	h.has("shop/README", "")
 }
 
 func TestWhatSetupCannotUseIsNamedAndLeftAsItIs(t *testing.T) {

@@ -163,7 +163,7 @@ func (p place) entries(l line, configs []*config) (entries []entry) {
 			entries = append(entries, c.entries(pluginKey, pluginsKey)...)
 			continue
 		}
-		if slices.Contains(p.usualConfigs(), c.path) && c.list(pluginKey) != nil {
+		if slices.Contains(p.usualConfigs(), c.path) && c.setting(pluginKey) != nil {
 			entries = nil
 		}
 		entries = append(entries, c.entries(pluginKey)...)

@@ -22,12 +22,12 @@ func (p place) providers(configs []*config) []string {
 	named := p.loggedIn()
 	var enabled, disabled []string
 	for _, c := range configs {
-		for _, item := range slices.Concat(c.items(c.list("provider")), c.items(c.list("providers"))) {
+		for _, item := range slices.Concat(c.items(c.setting("provider")), c.items(c.setting("providers"))) {
 			named = append(named, item.name)
 		}
-		models := []*hujson.Value{c.list("model"), c.list("small_model")}
+		models := []*hujson.Value{c.setting("model"), c.setting("small_model")}
 		for _, key := range []string{"agent", "agents", "command", "commands"} {
-			for _, item := range c.items(c.list(key)) {
+			for _, item := range c.items(c.setting(key)) {
 				models = append(models, c.member(item.value, "model"))
 			}
 		}
@@ -37,8 +37,8 @@ func (p place) providers(configs []*config) []string {
 			}
 		}
 		// A later list replaces an earlier one. A missing one is an error, and replaces nothing.
-		_ = c.decode(c.source(c.list("enabled_providers")), &enabled)
-		_ = c.decode(c.source(c.list("disabled_providers")), &disabled)
+		_ = c.decode(c.source(c.setting("enabled_providers")), &enabled)
+		_ = c.decode(c.source(c.setting("disabled_providers")), &disabled)
 	}
 	if enabled != nil {
 		named = enabled

@@ -78,7 +78,7 @@ func (s *scope) target() *config {
 }
 
 func isLegacy(c *config) bool { return filepath.Base(c.path) == legacyName }
-func hasList(c *config) bool  { return c.list(pluginKey) != nil }
+func hasList(c *config) bool  { return c.setting(pluginKey) != nil }
 
 // spec is the folder's path as a file's entry must spell it.
 func (s *scope) spec(c *config) string {
@@ -92,9 +92,9 @@ func (s *scope) spec(c *config) string {
 // drop removes an entry, and its list too if that leaves nothing in it.
 func drop(e entry) {
 	c := e.config
-	c.remove(c.list(e.key), e.node)
-	if strings.Trim(c.source(c.list(e.key)), "[]"+blanks) == "" {
-		c.remove(c.root, c.list(e.key))
+	c.remove(c.setting(e.key), e.node)
+	if strings.Trim(c.source(c.setting(e.key)), "[]"+blanks) == "" {
+		c.remove(c.root, c.setting(e.key))
 	}
 }
 

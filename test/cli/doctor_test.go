@@ -53,6 +53,7 @@ func TestDoctorFailsAndNamesTheFix(t *testing.T) {
 			f.env = append(f.env, "CAPSVC_URL=")
 		},
 		"HTTP 404, and no package. To load it from disk, run capsvc setup --project": func(f *fixture) {
+			f.write(globalConfig, "{}")
 			f.writePlugins("opencode.json", "plugin", f.urlEntry(f.mock(http.NotFoundHandler())))
 		},
 		"no public registry": func(f *fixture) { f.writePlugins(globalConfig, "plugin", "opencode-capsvc") },
@@ -82,6 +83,9 @@ func TestDoctorJudgesTheURLEntryForTheLineThatIsInstalled(t *testing.T) {
 	f.with(proxy+" NO_PROXY=127.0.0.1", "doctor").exits(0)
 	f.hasOpencode("2.2.5")
 	f.with(proxy, "doctor").exits(0)
+	f.hasOpencode("1.19.5")
+	f.setUp()
+	f.with(proxy, "doctor").exits(0).prints("note  ~/opencode.json names") // The global entry caps it.
 }
 
 func TestDoctorTakesTheProxyThatOpencodeWould(t *testing.T) {
