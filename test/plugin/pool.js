@@ -3,8 +3,7 @@ import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
 import { until } from "../support/servers.js";
 
-export async function createPool(url, cap, token) {
-  const name = `p${randomUUID().slice(0, 8)}`;
+export async function createPool(url, cap, token, name = `p${randomUUID().slice(0, 8)}`) {
   const call = async (method, path, body) => {
     const headers = token ? { authorization: `Bearer ${token}` } : {};
     const response = await fetch(url + path, { method, headers, body: body && JSON.stringify(body) });

@@ -58,13 +58,14 @@ export async function startRedis() {
 }
 
 /** Starts capsvc, on a free port unless one is given. Gives `{url, port, pid, stop, log}`. */
-export const startCapsvc = (args = [], { port = 0, env = {} } = {}) => startListening(["--listen", `127.0.0.1:${port}`, ...args], env);
+export const startCapsvc = (args = [], { port = 0, env = {}, program } = {}) =>
+  startListening(["--listen", `127.0.0.1:${port}`, ...args], env, program);
 
 /** Starts `capsvc proxy` on a free port, and gives the same. */
 export const startCapsvcProxy = (args, env = {}) => startListening(["proxy", "--listen", "127.0.0.1:0", ...args], env);
 
-async function startListening(args, env) {
-  const service = launch(capsvcBin, args, { env });
+async function startListening(args, env, program = capsvcBin) {
+  const service = launch(program, args, { env });
   let output = "";
   service.child.stdout.on("data", (text) => (output += text));
   service.child.stderr.on("data", (text) => (output += text));
