@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/labstack/echo/v4"
@@ -47,6 +48,11 @@ func (s *server) usage(c echo.Context, _ identity) error {
 	report, err := s.Gate.Usage(c.Request().Context(), strings.TrimSpace(c.QueryParam("pool")), since)
 	if err != nil {
 		return err
+	}
+	if totalsOnly, _ := strconv.ParseBool(c.QueryParam("totals")); totalsOnly {
+		for i := range report.Pools {
+			report.Pools[i].Users, report.Pools[i].Series = []wire.UserUsage{}, []wire.Step{}
+		}
 	}
 	return c.JSON(http.StatusOK, report)
 }

@@ -326,6 +326,10 @@ paths:
           in: query
           description: How far back, such as `90m`, `24h` or `7d`, up to 30 days. The start is rounded down to a whole step, or at most an hour.
           schema: { type: string, pattern: "[0-9].*[A-Za-z]|^$", default: 24h }
+        - name: totals
+          in: query
+          description: With `true`, each pool's `users` and `series` are empty.
+          schema: { type: boolean, default: false }
       responses:
         "200":
           description: Usage up to the present, slots that are still held included.
