@@ -55,8 +55,9 @@ func (s *server) takeOverview(ctx context.Context) (wire.Slots, error) {
 		return wire.Slots{}, err
 	}
 	for i, depth := range deeperLists(slots.Pools) {
-		// If the pool has just gone, or failed, its short listing will do.
-		if deeper, _ := s.Gate.Slots(ctx, slots.Pools[i].Name, depth); len(deeper.Pools) == 1 {
+		// If the pool has just gone or failed, or its name is now an alias, its short listing will do.
+		name := slots.Pools[i].Name
+		if deeper, _ := s.Gate.Slots(ctx, name, depth); len(deeper.Pools) == 1 && deeper.Pools[0].Name == name {
 			slots.Pools[i] = deeper.Pools[0]
 		}
 	}
