@@ -1,62 +1,66 @@
-// Follows the service's event stream, for as long as the page is open.
-import { CallError, serviceURL, whoAmI } from "./api.js";
+// Keeps the latest snapshot. It polls, and only while the tab is in view: over plain HTTP a
+// browser has six connections to a host for all its tabs, and a stream would keep one.
+import { CallError, changes, getOverview, whoAmI } from "./api.js";
 
 /** @import { Me, Pool } from "./api.js" */
 
 /**
  * @typedef {object} Listener
- * @property {(me: Me) => void} identified Called before each connection's first snapshot.
- * @property {(pools: Pool[]) => void} updated
+ * @property {() => void} updated Called after each poll, since ages grow even if nothing changes.
  * @property {(title: string, advice: string) => void} interrupted Holds until the next update.
  */
 
-const retryMS = 2000;
-// The service pings every 10 s. A connection can die without closing, as when a laptop sleeps.
-const silenceMS = 25_000;
+const pollMS = 1000;
+const identityMS = 3000;
 
-/**
- * Reconnects by hand, because EventSource gives up for good on a proxy's 502.
- * @param {Listener} listener
- */
+/** What the page knows, once `updated` has been called. */
+export const live = { me: /** @type {Me} */ ({}), pools: /** @type {Pool[]} */ ([]) };
+
+// All times are those of performance.now().
+let tag = "";
+let takenAt = 0;
+let heardAt = 0;
+let identifiedAt = -Infinity;
+// A snapshot from before this would undo what the page shows. It may be another replica's, or predate a change made here.
+let notBefore = -Infinity;
+let wake = () => {};
+
+/** Milliseconds since the snapshot's ages were true. They stand still during an outage. */
+export const elapsed = () => heardAt - takenAt;
+
+/** @param {Listener} listener */
 export async function follow(listener) {
+  document.addEventListener("visibilitychange", () => wake());
+  changes.addEventListener("change", (event) => {
+    notBefore = Math.max(notBefore, /** @type {CustomEvent<number>} */ (event).detail);
+    wake();
+  });
   for (;;) {
     try {
-      listener.identified(await whoAmI());
-      await stream(listener);
+      if (!document.hidden) await poll().then(listener.updated);
     } catch (error) {
-      if (!(error instanceof CallError)) throw error;
+      const { status, code, message } = /** @type {CallError} */ (error);
+      if (!(error instanceof CallError)) reportError(error);
       // Trying again would raise the browser's password prompt every time.
-      if (error.status === 401) return listener.interrupted("Token refused", "Reload the page to enter another.");
+      if (status === 401) return listener.interrupted("Token refused", "Reload the page to enter another.");
+      if (/^redis_/.test(code ?? "")) listener.interrupted("Redis unreachable", message);
+      else listener.interrupted("Connection lost", "What you see may be out of date. Reconnecting…");
     }
-    listener.interrupted("Connection lost", "What you see may be out of date. Reconnecting…");
-    await new Promise((resolve) => setTimeout(resolve, retryMS));
+    await new Promise((resolve) => setTimeout((wake = () => resolve(0)), pollMS));
   }
 }
 
-/**
- * Resolves when the stream breaks or falls silent.
- * @param {Listener} listener
- * @returns {Promise<void>}
- */
-function stream(listener) {
-  return new Promise((resolve) => {
-    const source = new EventSource(`${serviceURL}/v1/events?limit=20`);
-    let watchdog = setTimeout(close, silenceMS);
-
-    function close() {
-      clearTimeout(watchdog);
-      source.close();
-      resolve();
-    }
-
-    for (const type of ["message", "problem", "ping"]) {
-      source.addEventListener(type, () => {
-        clearTimeout(watchdog);
-        watchdog = setTimeout(close, silenceMS);
-      });
-    }
-    source.addEventListener("message", ({ data }) => listener.updated(JSON.parse(data).pools));
-    source.addEventListener("problem", ({ data }) => listener.interrupted("Redis unreachable", JSON.parse(data).message));
-    source.addEventListener("error", close);
-  });
+async function poll() {
+  if (performance.now() - identifiedAt > identityMS) {
+    live.me = await whoAmI();
+    identifiedAt = performance.now();
+  }
+  const askedAt = performance.now();
+  const latest = await getOverview(tag);
+  heardAt = performance.now();
+  if (!latest.pools || heardAt - latest.ageMS < notBefore) return;
+  live.pools = latest.pools;
+  tag = latest.tag;
+  takenAt = heardAt - latest.ageMS;
+  notBefore = Math.max(notBefore, askedAt - latest.ageMS);
 }

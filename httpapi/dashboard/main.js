@@ -1,41 +1,26 @@
-// Keeps the latest snapshot, and draws it when it changes and as its ages grow.
-import { hasTraffic } from "./api.js";
-import { keyedList, partsOf, setText } from "./dom.js";
-import { follow } from "./feed.js";
-import { History } from "./history.js";
-import { poolView } from "./pool.js";
-import { updateSetup } from "./setup.js";
+// Draws the view that the address names, after each poll.
+import { parameter } from "./address.js";
+import { drawClients } from "./clients.js";
+import { ignoreRepeats, page, setText } from "./dom.js";
+import { follow, live } from "./feed.js";
+import { drawHistory } from "./history.js";
+import { clearFailures } from "./outcomes.js";
+import { drawPools } from "./pools.js";
+import { drawSetup } from "./setup.js";
 
-/** @import { Me, Pool } from "./api.js" */
-
-// With more pools than this, cards stay closed until asked, and the page reads as a list of them.
-const mostOpenPools = 6;
-
-const parts = partsOf(document.body);
-/** @type {Me} */
-let me;
-/** @type {Pool[] | undefined} */
-let pools;
-let updatedAt = 0;
-/**
- * Ages stand still from here on, while nothing is known.
- * @type {number | undefined}
- */
-let interruptedAt;
-
-const board = {
-  me: () => me,
-  elapsed: () => Math.max(0, (interruptedAt ?? Date.now()) - updatedAt),
-  history: new History(),
-  /** @param {Pool} pool */
-  opensUnasked: (pool) => pools?.length === 1 || (hasTraffic(pool) && Number(pools?.length) <= mostOpenPools),
-};
-const showPools = keyedList(parts.pools, (/** @type {Pool} */ pool) => pool.name, (pool) => poolView(pool, board));
+const views = new Map([["pools", drawPools], ["history", drawHistory], ["clients", drawClients]]);
 
 function draw() {
-  if (!pools || document.hidden) return;
-  updateSetup(me, pools);
-  showPools(pools);
+  const { user, admin, version } = live.me;
+  setText(page.identity, user && admin ? `${user} (admin)` : user);
+  setText(page.version, `capsvc ${version}`);
+  if (!admin) for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  drawSetup();
+
+  const shown = views.has(parameter("view")) ? parameter("view") : "pools";
+  for (const name of views.keys()) page[`${name}View`].hidden = name !== shown;
+  for (const link of page.views.querySelectorAll("a")) link.ariaCurrent = link.dataset.view === shown ? "page" : null;
+  views.get(shown)?.();
 }
 
 /**
@@ -43,31 +28,19 @@ function draw() {
  * @param {string} [advice] Given only when something is wrong.
  */
 function showConnection(title, advice) {
-  setText(parts.connection, title);
-  setText(parts.trouble, advice ? `${title}. ${advice}` : "");
+  setText(page.connection, title);
+  setText(page.trouble, advice ? `${title}. ${advice}` : "");
   document.body.dataset.connection = advice ? "lost" : "live";
   document.title = advice ? `${title} · capsvc` : "capsvc";
 }
 
-setInterval(draw, 1000);
-document.addEventListener("visibilitychange", draw);
+ignoreRepeats();
 follow({
-  identified(identity) {
-    me = identity;
-    setText(parts.identity, me.user && me.admin ? `${me.user} (admin)` : me.user);
-    setText(parts.version, `capsvc ${me.version}`);
-  },
-  updated(latest) {
-    pools = latest;
-    updatedAt = Date.now();
-    interruptedAt = undefined;
-    board.history.record(pools, updatedAt);
+  updated() {
+    if (document.body.dataset.connection === "lost") clearFailures();
     showConnection("Live");
     draw();
+    window.onhashchange = draw;
   },
-  interrupted(title, advice) {
-    interruptedAt ??= Date.now();
-    board.history.interrupt(interruptedAt);
-    showConnection(title, advice);
-  },
+  interrupted: showConnection,
 });

@@ -1,15 +1,13 @@
 // A model of a pool: its use against its limit, and what the provider's refusals have taught.
 import { instantiate, setText } from "./dom.js";
+import { elapsed } from "./feed.js";
 import { count, duration } from "./format.js";
 
 /** @import { Model } from "./api.js" */
 /** @import { View } from "./dom.js" */
 
-/**
- * @param {() => number} elapsed Milliseconds since the snapshot.
- * @returns {View<Model>}
- */
-export function modelView(elapsed) {
+/** @returns {View<Model>} */
+export function modelView() {
   const parts = instantiate("model");
   return {
     root: parts.root,
@@ -22,10 +20,4 @@ export function modelView(elapsed) {
       setText(parts.cooldown, coolingMS > 0 ? `cooling ${duration(Math.ceil(coolingMS / 1000) * 1000)}` : "");
     },
   };
-}
-
-/** @returns {View<Model>} */
-export function noteView() {
-  const { root } = instantiate("note");
-  return { root, update: ({ name, note }) => setText(root, [name, note].filter(Boolean).join(": ")) };
 }

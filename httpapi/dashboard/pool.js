@@ -1,32 +1,29 @@
-// A pool's card. A closed card keeps only its heading up to date.
-import { listingURL } from "./api.js";
+// A pool's card. A closed card has only its heading.
+import { linkTo } from "./address.js";
+import { hasTraffic, unlisted } from "./api.js";
 import { controls } from "./controls.js";
-import { instantiate, keyedList, setText } from "./dom.js";
-import { askToEvict } from "./evict.js";
-import { count } from "./format.js";
-import { modelView, noteView } from "./models.js";
-import { chart } from "./plot.js";
+import { instantiate, keyedList, pagedList, setText, textView } from "./dom.js";
+import { live } from "./feed.js";
+import { count, counted } from "./format.js";
+import { modelView } from "./models.js";
 import { describeSettings } from "./settings.js";
-import { finishedView, holderView, waiterView } from "./tickets.js";
+import { finishedView, holderView, locate, waiterView } from "./tickets.js";
 
-/** @import { Entry, Me, Pool } from "./api.js" */
+/** @import { Pool } from "./api.js" */
 /** @import { View } from "./dom.js" */
-/** @import { Waiter } from "./tickets.js" */
-/** @import { History } from "./history.js" */
+/** @import { Located } from "./tickets.js" */
 
-/**
- * What all cards share.
- * @typedef {{me: () => Me, elapsed: () => number, history: History, opensUnasked: (pool: Pool) => boolean}} Board
- */
-
+// With more pools than this, cards stay closed until asked, and the page reads as a list of them.
+const mostOpenPools = 6;
 const mostFreeTiles = 8;
+const firstHolders = 14;
+const firstWaiters = 50;
 
 /**
  * @param {Pool} pool
- * @param {Board} board
  * @returns {View<Pool>}
  */
-export function poolView(pool, board) {
+export function poolView(pool) {
   const parts = instantiate("pool");
   const card = /** @type {HTMLDetailsElement} */ (parts.root);
   /** @type {View<Pool> | undefined} */
@@ -36,7 +33,10 @@ export function poolView(pool, board) {
   /** @param {Pool} latest */
   function update(latest) {
     pool = latest;
+    setText(parts.aliases, pool.aliases?.length ? `also ${pool.aliases.join(", ")}` : "");
     setText(parts.state, stateOf(pool));
+    // Where no pool is configured, as on one person's machine, that sets none apart.
+    parts.unconfigured.hidden = !pool.unconfigured || live.pools.every((other) => other.unconfigured);
     setText(parts.held, count(pool.held));
     setText(parts.cap, count(pool.cap));
     setText(parts.waiting, count(pool.waiting));
@@ -44,11 +44,14 @@ export function poolView(pool, board) {
     parts.meter.style.setProperty("--share", String(Math.min(pool.held / pool.cap, 1)));
     parts.counts.hidden = Boolean(pool.problem);
     setText(parts.problem, pool.problem ?? "");
-    if (body) body.root.hidden = Boolean(pool.problem);
-    if (!toggled && (pool.problem || board.opensUnasked(pool))) card.open = true;
-    if (!card.open || pool.problem) return;
+    if (!toggled && opensUnasked(pool)) card.open = true;
+    if (!card.open || pool.problem) {
+      body?.root.remove();
+      body = undefined;
+      return;
+    }
     if (!body) {
-      body = bodyView(pool, board);
+      body = bodyView(pool, update);
       card.append(body.root);
     }
     body.update(pool);
@@ -63,6 +66,9 @@ export function poolView(pool, board) {
 }
 
 /** @param {Pool} pool */
+const opensUnasked = (pool) => pool.problem || live.pools.length === 1 || (hasTraffic(pool) && live.pools.length <= mostOpenPools);
+
+/** @param {Pool} pool */
 function stateOf({ problem, paused, recovering, held, cap }) {
   if (problem) return "cannot be read";
   if (paused) return "paused";
@@ -72,53 +78,37 @@ function stateOf({ problem, paused, recovering, held, cap }) {
 
 /**
  * @param {Pool} first
- * @param {Board} board
+ * @param {(pool: Pool) => void} redraw
  * @returns {View<Pool>}
  */
-function bodyView(first, board) {
+function bodyView(first, redraw) {
   const parts = instantiate("pool-body");
-  const context = { ...board, askToEvict: (/** @type {Entry} */ ticket) => askToEvict(first.name, ticket) };
-  const idOf = (/** @type {Entry} */ ticket) => ticket.id;
-  const showModels = keyedList(parts.models, (model) => model.name, () => modelView(board.elapsed));
-  const showNotes = keyedList(parts.notes, (model) => model.name, noteView);
-  const showHolders = keyedList(parts.holders, idOf, () => holderView(context));
-  const showFree = keyedList(parts.free, (_, index) => index, freeView);
-  const showQueue = keyedList(parts.queue, (/** @type {Waiter} */ waiter) => waiter.id, () => waiterView(context));
+  const byID = (/** @type {Located} */ { ticket }) => ticket.id;
+  const byIndex = (/** @type {unknown} */ _, /** @type {number} */ index) => index;
+  const showModels = keyedList(parts.models, (model) => model.name, modelView);
+  const showNotes = keyedList(parts.notes, byIndex, () => textView("note"));
+  const showHolders = pagedList(parts.holders, firstHolders, byID, holderView);
+  const showFree = keyedList(parts.free, byIndex, () => textView("free"));
+  const showQueue = pagedList(parts.queue, firstWaiters, byID, waiterView);
   // An id that lapsed can come back, and so be in the recent list twice.
-  const showRecent = keyedList(parts.recent, (_, index) => index, () => finishedView(context));
-  const plotHeld = chart(parts.plot, "held", "In use");
-  const plotWaiting = chart(parts.plot, "waiting", "Waiting");
-  const updateControls = controls(parts, first);
-  for (const link of [parts.moreHolders, parts.moreWaiters]) link.setAttribute("href", listingURL(first.name));
+  const showRecent = keyedList(parts.recent, byIndex, finishedView);
+  const updateControls = controls(parts, first, redraw);
+  parts.history.setAttribute("href", linkTo({ view: "history", pool: first.name }));
 
   return {
     root: parts.root,
     update(pool) {
-      parts.controls.hidden = !board.me().admin;
       updateControls(pool);
       setText(parts.settings, describeSettings(pool));
-      showModels(pool.models.filter((model) => model.name));
-      showNotes(pool.models.filter((model) => model.note));
-      showHolders(pool.holders);
-      showRest(parts.moreHolders, pool.held - pool.holders.length, "held");
+      showModels(pool.models.filter(({ name }) => name));
+      showNotes(pool.models.filter(({ note }) => note).map(({ name, note }) => [name, note].filter(Boolean).join(": ")));
+      showHolders(locate(pool, pool.holders));
       showFree(freeTiles(pool.cap - pool.held));
-      showQueue(pool.queue.map((ticket, i) => ({ ...ticket, repeatsWhy: ticket.why === pool.queue[i - 1]?.why })));
-      showRest(parts.moreWaiters, pool.waiting - pool.queue.length, "waiting");
-      showRecent(pool.recent);
-      plotHeld(board.history.of(pool.name), Date.now(), pool.cap);
-      plotWaiting(board.history.of(pool.name), Date.now(), 1);
+      showQueue(locate(pool, pool.queue));
+      showRecent(locate(pool, pool.recent));
+      setText(parts.unlisted, unlisted(pool) > 0 ? `Not listed: ${counted(unlisted(pool), "ticket")} further down.` : "");
     },
   };
-}
-
-/**
- * @param {HTMLElement} link
- * @param {number} unlisted
- * @param {string} state
- */
-function showRest(link, unlisted, state) {
-  link.hidden = unlisted <= 0;
-  setText(link, `${count(unlisted)} more ${state}`);
 }
 
 /**
@@ -127,10 +117,4 @@ function showRest(link, unlisted, state) {
  */
 function freeTiles(free) {
   return free > mostFreeTiles ? [`${count(free)} free`] : Array.from({ length: free }, () => "free");
-}
-
-/** @returns {View<string>} */
-function freeView() {
-  const { root } = instantiate("free");
-  return { root, update: (caption) => setText(root, caption) };
 }

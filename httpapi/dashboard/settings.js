@@ -1,16 +1,26 @@
 // A pool's settings: as text for everybody, and each as a field for an admin.
-import { instantiate, setText } from "./dom.js";
+import { instantiate, printable, setText } from "./dom.js";
 import { count } from "./format.js";
 
-/** @import { Patch, Pool, SettingName } from "./api.js" */
+/** @import { Pool, SettingName, Value } from "./api.js" */
 /** @import { View } from "./dom.js" */
 
 /**
- * @typedef {object} Setting
- * @property {SettingName} name
+ * @typedef {object} Field
  * @property {string} title
- * @property {"number" | "text" | Record<string, string | boolean>} input A kind of field, or the values to choose from, by caption.
+ * @property {"number" | "text" | Record<string, Value>} input A kind of field, or the values to choose from, by caption.
  * @property {string} [hint]
+ *
+ * @typedef {Field & {name: SettingName}} Setting
+ *
+ * @typedef {object} Reading
+ * @property {Value} [value]
+ * @property {string} [source]
+ * @property {Value} [flag] What a stored value would go back to.
+ *
+ * @typedef {object} Editor
+ * @property {(value: Value | null) => Promise<boolean>} store Says whether the service took the value.
+ * @property {() => void} giveUp Called when an edit is dropped.
  */
 
 /** @type {Setting} */
@@ -37,45 +47,61 @@ export function describeSettings({ per, order, user_cap, rate, adapt }) {
 }
 
 /**
- * One setting's field, with where its value comes from and a way back to the flag.
- * @param {Setting} setting
- * @param {(patch: Patch) => Promise<boolean>} store Says whether the service took the patch.
- * @returns {View<Pool>}
+ * One setting's field. While its value is a stored one, it offers the way back to the flag's.
+ * @param {Field} setting
+ * @param {Editor} editor
+ * @returns {View<Reading>}
  */
-export function settingView({ name, title, input, hint = "" }, store) {
+export function fieldView({ title, input, hint = "" }, { store, giveUp }) {
   const parts = instantiate("setting");
-  const choices = typeof input === "object" ? input : undefined;
+  const choices = typeof input === "object" ? Object.entries(input) : undefined;
   const field = /** @type {HTMLInputElement | HTMLSelectElement} */ (instantiate(choices ? "choice" : `${input}-field`).root);
-  field.append(...Object.entries(choices ?? {}).map(([caption, value]) => new Option(caption, String(value))));
-  field.ariaLabel = title;
+  field.append(...(choices ?? []).map(([caption, value]) => new Option(caption, String(value))));
+  field.ariaLabel = printable(title);
   parts.label.append(field);
   setText(parts.title, title);
   setText(parts.hint, hint);
   parts.set.hidden = Boolean(choices);
-  /** @type {Pool} */
-  let pool;
+  /** @type {Reading} */
+  let reading;
   // Updates leave the field alone from its first change until that is stored or given up.
   let edited = false;
+  let storing = false;
 
   function entered() {
-    if (choices) return Object.values(choices).find((value) => String(value) === field.value);
+    if (choices) return choices[/** @type {HTMLSelectElement} */ (field).selectedIndex][1];
     return input === "number" ? Number(field.value) : field.value.trim() || "none";
   }
 
   function stopEditing() {
     edited = false;
-    update(pool);
+    update(reading);
   }
 
-  /** @param {string | number | boolean | null | undefined} value */
+  function abandon() {
+    if (!edited || storing) return;
+    stopEditing();
+    giveUp();
+  }
+
+  /** @param {Value | null} value */
   async function send(value) {
-    // A refused choice goes back to the pool's. Refused text stays, to be mended.
-    if ((await store({ [name]: value })) || choices) stopEditing();
+    storing = true;
+    const stored = await store(value);
+    storing = false;
+    // Refused text stays to be mended, for as long as its writer does.
+    if (stored || choices || !parts.root.contains(document.activeElement)) stopEditing();
   }
 
   field.oninput = () => (edited = true);
   field.onchange = () => choices && send(entered());
-  field.onkeydown = ({ key }) => void (key === "Escape" && stopEditing());
+  field.onkeydown = ({ key }) => void (key === "Escape" && abandon());
+  parts.root.addEventListener("focusout", ({ relatedTarget }) => {
+    // A look at another window keeps the edit.
+    if (document.hasFocus() && !parts.root.contains(/** @type {Node} */ (relatedTarget))) abandon();
+  });
+  // Safari gives a clicked button no focus, which would look like leaving the form.
+  parts.set.onmousedown = (event) => event.preventDefault();
   parts.root.onsubmit = (event) => {
     event.preventDefault();
     send(entered());
@@ -85,15 +111,14 @@ export function settingView({ name, title, input, hint = "" }, store) {
     send(null);
   };
 
-  /** @param {Pool} latest */
+  /** @param {Reading} latest */
   function update(latest) {
-    pool = latest;
+    reading = latest;
+    const { value = "", source, flag = "none" } = reading;
     // The field is written only when it differs, which keeps its caret and selection.
-    const value = String(pool[name] ?? "");
-    if (!edited && field.value !== value) field.value = value;
-    const stored = pool.source[name] === "stored";
-    setText(parts.source, stored ? "stored" : "from flags");
-    parts.reset.hidden = !stored;
+    if (!edited && field.value !== String(value)) field.value = String(value);
+    parts.reset.hidden = source !== "stored";
+    setText(parts.reset, `Back to ${choices?.find(([, choice]) => choice === flag)?.[0] ?? flag}`);
   }
 
   return { root: parts.root, update };

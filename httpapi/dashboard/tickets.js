@@ -1,21 +1,14 @@
-// A ticket as a holder's tile, a row of the queue, or a row of the recent list.
-import { instantiate, setText } from "./dom.js";
-import { count, duration } from "./format.js";
+// A ticket as a holder's tile, a row of the queue or the recent list, or a row among those of other pools.
+import { instantiate, printable, setText } from "./dom.js";
+import { askToEvict } from "./evict.js";
+import { elapsed, live } from "./feed.js";
+import { count, duration, ordinal } from "./format.js";
+import { isViewer } from "./viewer.js";
 
-/** @import { Entry, Me } from "./api.js" */
+/** @import { Entry, Pool } from "./api.js" */
 /** @import { Parts, View } from "./dom.js" */
 
-/**
- * @typedef {object} Context
- * @property {() => Me} me
- * @property {() => number} elapsed Milliseconds since the snapshot that ages are taken from.
- * @property {(ticket: Entry) => void} askToEvict
- */
-
-/**
- * A queue often has one reason from end to end, so its sentence is shown only where it changes.
- * @typedef {Entry & {repeatsWhy: boolean}} Waiter
- */
+/** @typedef {{pool: Pool, ticket: Entry}} Located */
 
 /**
  * A waiter's hint is the service's own sentence.
@@ -33,63 +26,80 @@ const reasons = {
   lapsed: { text: "lapsed", hint: "Its caller went away without releasing it." },
 };
 
-/** @type {(context: Context) => View<Entry>} */
-export const holderView = (context) =>
-  ticketView("holder", context, (parts, ticket) => {
-    setText(parts.label, ticket.label || ticket.id);
-    setText(parts.model, ticket.model);
-    setText(parts.age, duration(ticket.held_ms + context.elapsed()));
+/**
+ * @param {Pool} pool
+ * @param {Entry[]} tickets
+ * @returns {Located[]}
+ */
+export const locate = (pool, tickets) => tickets.map((ticket) => ({ pool, ticket }));
+
+/** @param {Located} located */
+export const standingOf = ({ pool, ticket }) => (ticket.position ? `${ordinal(ticket.position)} of ${count(pool.waiting)}` : "holding");
+
+/**
+ * For how long a ticket has held, or waited.
+ * @param {Entry} ticket
+ */
+export const ageOf = (ticket) => duration((ticket.position ? ticket.waited_ms : ticket.held_ms) + elapsed());
+
+export const holderView = () => ticketView("holder", (parts, { ticket }) => setText(parts.age, ageOf(ticket)));
+
+export const waiterView = () =>
+  ticketView("waiter", (parts, { pool, ticket }) => {
+    const position = ticket.position ?? 0;
+    setText(parts.position, count(position));
+    setText(parts.age, ageOf(ticket));
+    // A queue often has one reason from end to end, so its sentence is shown only where it changes.
+    setText(parts.why, ticket.why === pool.queue[position - 2]?.why ? "" : (ticket.why ?? ""));
   });
 
-/** @type {(context: Context) => View<Waiter>} */
-export const waiterView = (context) =>
-  ticketView("waiter", context, (parts, ticket) => {
-    setText(parts.position, count(ticket.position ?? 0));
-    setText(parts.label, [ticket.label || ticket.id, ticket.model].filter(Boolean).join(" · "));
-    setText(parts.age, duration(ticket.waited_ms + context.elapsed()));
-    setText(parts.why, ticket.repeatsWhy ? "" : (ticket.why ?? ""));
-  });
-
-/** @type {(context: Context) => View<Entry>} */
-export const finishedView = (context) =>
-  ticketView("finished", context, (parts, ticket) => {
+export const finishedView = () =>
+  ticketView("finished", (parts, { ticket }) => {
     const ran = ticket.held_ms ? `ran ${duration(ticket.held_ms)}` : "did not run";
-    setText(parts.label, `waited ${duration(ticket.waited_ms)}, ${ran} · ${ticket.label || ticket.id}`);
-    setText(parts.age, `${duration((ticket.ago_ms ?? 0) + context.elapsed())} ago`);
+    setText(parts.times, `waited ${duration(ticket.waited_ms)}, ${ran}`);
+    setText(parts.age, `${duration((ticket.ago_ms ?? 0) + elapsed())} ago`);
+  });
+
+export const locatedView = () =>
+  ticketView("located", (parts, { pool, ticket }) => {
+    parts.root.classList.toggle("waits", Boolean(ticket.position));
+    setText(parts.standing, standingOf({ pool, ticket }));
+    setText(parts.pool, pool.name);
+    setText(parts.why, ticket.why ?? "");
+    setText(parts.age, ageOf(ticket));
   });
 
 /**
- * Fills in what all three forms have, and leaves the rest to `fill`.
- * @template {Entry} T
+ * Fills in what the forms have in common, and leaves the rest to `fill`.
  * @param {string} template
- * @param {Context} context
- * @param {(parts: Parts, ticket: T) => void} fill
- * @returns {View<T>}
+ * @param {(parts: Parts, located: Located) => void} fill
+ * @returns {View<Located>}
  */
-function ticketView(template, context, fill) {
+function ticketView(template, fill) {
   const parts = instantiate(template);
   return {
     root: parts.root,
-    update(ticket) {
-      const me = context.me();
+    update({ pool, ticket }) {
       setText(parts.user, ticket.user);
+      setText(parts.label, ticket.label || ticket.id);
       parts.root.style.setProperty("--hue", String(hueOf(ticket.user)));
-      parts.root.classList.toggle("mine", ticket.user === me.user);
+      parts.root.classList.toggle("mine", isViewer(ticket.user));
+      if (parts.model) setText(parts.model, ticket.model);
       if (parts.priority) {
         setText(parts.priority, ticket.priority ?? "");
-        parts.priority.dataset.priority = ticket.priority ?? "";
+        parts.priority.classList.toggle("high", ticket.priority === "high");
       }
       if (parts.reason && ticket.reason) {
         setText(parts.reason, reasons[ticket.reason]?.text ?? ticket.reason);
-        parts.reason.title = ticket.why ?? reasons[ticket.reason]?.hint ?? "";
+        parts.reason.title = printable(ticket.why ?? reasons[ticket.reason]?.hint ?? "");
         parts.reason.dataset.reason = ticket.reason;
       }
       if (parts.evict) {
-        parts.evict.hidden = !me.admin;
-        parts.evict.ariaLabel = `Evict ${ticket.user}: ${ticket.label || ticket.id}`;
-        parts.evict.onclick = () => context.askToEvict(ticket);
+        parts.evict.hidden = !live.me.admin;
+        parts.evict.ariaLabel = printable(`Evict ${ticket.user}: ${ticket.label || ticket.id}`);
+        parts.evict.onclick = () => askToEvict(pool.name, ticket);
       }
-      fill(parts, ticket);
+      fill(parts, { pool, ticket });
     },
   };
 }

@@ -48,7 +48,7 @@ browserTest(
     await redis.set(record, '{"format":999}');
     await service.acquire({ pool: "other", id: "b" });
 
-    await reads(page.locator("summary .badge"), ["", "cannot be read"]);
+    await reads(page.locator("summary .warning"), ["", "cannot be read"]);
     await reads(page.locator(".problem:visible"), [(await service.pool()).problem]);
     await reads(page.locator(".used:visible, .tile .label:visible"), ["2 of 4 in use", "a", "b"]);
   },

@@ -1,13 +1,12 @@
 import assert from "node:assert/strict";
 import { until } from "../support/servers.js";
-import { browserTest, button, hasFocus, open, reads, serve, tokensFile } from "./support.js";
+import { as, browserTest, button, field, fitsItsWidth, hasFocus, open, reads, serve, tokensFile } from "./support.js";
 
-const field = (page, title) => page.getByLabel(title, { exact: true });
 const form = (page, title) => page.locator("form").filter({ has: field(page, title) });
 const choose = (caption) => (input) => input.selectOption({ label: caption });
 const type = (text) => (input) => input.fill(text).then(() => input.press("Enter"));
 
-browserTest("each setting is a click away, says when it is stored, and goes back to its own flag", async (t) => {
+browserTest("each setting is a click away, and once stored shows the flag that it would go back to", async (t) => {
   const service = await serve(t, ["--pool", "zai=1", "--user-cap", "3", "--rate", "zai=30/m"]);
   const page = await open(t, service.url);
   await service.patch({ cap: 2 });
@@ -23,11 +22,11 @@ browserTest("each setting is a click away, says when it is stored, and goes back
     ["Adapt", "adapt", choose("off"), false, true],
   ]) {
     await enter(field(page, title));
-    await reads(form(page, title).locator(".source"), ["stored"]);
+    await reads(form(page, title).locator(".reset:visible"), [`Back to ${flag === true ? "on" : flag}`]);
     assert.equal((await service.pool())[name], stored);
 
-    await button(form(page, title), "Back to flag").click();
-    await reads(form(page, title).locator(".source"), ["from flags"]);
+    await form(page, title).locator(".reset").click();
+    await reads(form(page, title).locator(".reset:visible"), []);
     assert.equal((await service.pool())[name], flag);
     await until(async () => (await field(page, title).inputValue()) === String(flag));
     assert.ok(await hasFocus(field(page, title)));
@@ -44,13 +43,13 @@ browserTest("choosing a slot per request shows the order and user cap that come 
 
   await reads(page.locator(".settings"), ["a slot per request · fair order"]);
   assert.deepEqual([await field(page, "Order").inputValue(), await field(page, "User cap").inputValue()], ["fair", ""]);
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
+  assert.ok(await fitsItsWidth(page));
 });
 
-browserTest("a rate with no unit gets the service's message, and stays to be mended", async (t) => {
+browserTest("a rate with no unit gets the service's message, and stays until it is mended or left", async (t) => {
   const service = await serve(t, ["--pool", "zai=1"]);
   const page = await open(t, service.url);
-  const refusal = page.locator(".controls .refusal");
+  const refusal = page.locator(".pool .refusal");
   await button(page, "Settings").click();
 
   await type("60")(field(page, "Rate"));
@@ -59,13 +58,43 @@ browserTest("a rate with no unit gets the service's message, and stays to be men
 
   await until(async () => (await service.pool()).rate === "60/m");
   await reads(refusal, [""]);
+
+  await type("soon")(field(page, "Rate"));
+  await refusal.getByText("/m").waitFor();
+  await page.locator(".settings").click();
+  await reads(refusal, [""]);
+  assert.equal(await field(page, "Rate").inputValue(), "60/m");
+});
+
+browserTest("a model's cap can be set, added, and sent back to its flag or to none", async (t) => {
+  const service = await serve(t, ["--pool", "zai=8,zai/glm-5=2"]);
+  await service.acquire({ id: "a", model: "constructor" });
+  const page = await open(t, service.url);
+  const caps = async () => (await service.pool()).models.map(({ name, cap }) => `${name}=${cap}`).join();
+  await button(page, "Settings").click();
+
+  await type("3")(field(page, "glm-5"));
+  await button(page, "Back to 2").waitFor();
+  await field(page, "constructor").fill("4");
+  await service.release("a");
+  await reads(page.locator(".models .text"), ["glm-5"]);
+  await page.keyboard.press("Enter");
+  await button(page, "Back to none").waitFor();
+  await field(page, "Another model").fill(" GLM-4 ");
+  await type("1")(field(page, "Its cap"));
+  await field(page, "glm-4").waitFor();
+  assert.equal(await caps(), "constructor=4,glm-4=1,glm-5=3");
+
+  await button(page, "Back to 2").click();
+  await button(form(page, "constructor"), "Back to none").click();
+  await until(async () => (await caps()) === "glm-4=1,glm-5=2");
 });
 
 browserTest("a member reads the settings as text", async (t) => {
   const token = "mine-0123456789abcdef";
   const flags = ["--pool", "zai=1", "--per", "request", "--user-cap", "3", "--rate", "60/m", "--adapt", "off"];
   const service = await serve(t, [...flags, "--tokens-file", await tokensFile(t, `${token} dev-1\n`)]);
-  const page = await open(t, service.url, { httpCredentials: { username: "", password: token } });
+  const page = await open(t, service.url, as(token));
 
   await page.getByText("a slot per request · fair order · user cap 3 · rate 60/m · adapt off").waitFor();
   assert.equal(await page.locator(".pool :is(input, select, button):visible").count(), 0);

@@ -4,32 +4,46 @@ import { createServer, request } from "node:http";
 import { pipeline } from "node:stream";
 import { browserTest, button, open, reads, serve } from "./support.js";
 
-const entryOf = async (page) => JSON.parse(await page.locator("pre").innerText()).plugin[0];
+const snippets = (page) => page.locator("pre").allTextContents();
+const entryOf = async (page) => JSON.parse((await snippets(page))[1]).plugin[0];
 
-browserTest("the opencode.json entry shows until there is traffic, and then on request", async (t) => {
+browserTest("the set-up card leads with capsvc setup, and stays until its reader closes it", async (t) => {
   const service = await serve(t, ["--pool", "zai=3"]);
   const page = await open(t, service.url, { permissions: ["clipboard-read", "clipboard-write"] });
 
+  await service.acquire({ id: "somebody-else" });
+  await reads(page.locator(".tile .label"), ["somebody-else"]);
   await button(page, "Copy").click();
   await button(page, "Copied").waitFor();
-  const [spec, options] = JSON.parse(await page.evaluate(() => navigator.clipboard.readText())).plugin[0];
+  assert.equal(await page.evaluate(() => navigator.clipboard.readText()), `CAPSVC_URL=${service.url} capsvc setup\ncapsvc doctor`);
+
+  await button(page, "Close").click();
+  await reads(page.locator("pre:visible"), []);
+});
+
+browserTest("a service in use has the card on request, with an entry for those who lack the binary", async (t) => {
+  const service = await serve(t);
+  await service.acquire({ id: "a" });
+  const page = await open(t, service.url);
+  await reads(page.locator("pre:visible"), []);
+
+  await button(page, "Set up").click();
+  await page.getByText("without the capsvc binary").click();
+
+  const [spec, options] = JSON.parse(await page.locator("pre:visible").last().textContent()).plugin[0];
   assert.deepEqual(options, { url: service.url });
   assert.match(spec, /^opencode-capsvc@http:.*\/plugin-\w+\.tgz$/);
   assert.equal((await fetch(spec.replace("opencode-capsvc@", ""))).status, 200);
-
-  await service.acquire({ id: "a" });
-  await page.locator("pre").waitFor({ state: "hidden" });
-  await button(page, "Connect opencode").click();
-  await service.acquire({ id: "b" });
-  await reads(page.locator(".tile .label"), ["a", "b"]);
-  assert.ok(await page.locator("pre").isVisible());
 });
 
-browserTest("the entry names the token's variable, and never the token", async (t) => {
+browserTest("the card names the token's variable, and never the token", async (t) => {
   const token = "shared-0123456789abcdef";
   const service = await serve(t, ["--token", token]);
   const page = await open(t, service.url.replace("//", `//user:${token}@`));
 
+  const [setup, , proxy] = await snippets(page);
+  assert.match(setup, / CAPSVC_TOKEN=YOUR_TOKEN capsvc setup\n/);
+  assert.match(proxy, / CAPSVC_TOKEN=YOUR_TOKEN capsvc proxy /);
   assert.deepEqual((await entryOf(page))[1], { url: service.url, token: "{env:CAPSVC_TOKEN}" });
   assert.ok(!(await page.content()).includes(token));
 });
@@ -53,5 +67,5 @@ browserTest("the page and its entry work under a proxy's path prefix", async (t)
   assert.ok(spec.startsWith(`opencode-capsvc@${url}/plugin-`), spec);
   assert.deepEqual(options, { url });
   await button(page, "Pause").click();
-  await reads(page.locator("summary .badge"), ["paused"]);
+  await reads(page.locator("summary .warning"), ["paused"]);
 });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { until } from "../support/servers.js";
-import { browserTest, button, open, reads, serve } from "./support.js";
+import { browserTest, button, fitsItsWidth, open, reads, serve } from "./support.js";
 
 browserTest("holders, waiters with their reasons, and recent tickets follow the pool", async (t) => {
   const service = await serve(t, ["--pool", "zai=3,zai/glm-5=1", "--user-cap", "1"]);
@@ -22,76 +22,74 @@ browserTest("holders, waiters with their reasons, and recent tickets follow the 
   await reads(page.locator(".queue li"), []);
 });
 
-browserTest("ages grow and the plot moves between snapshots", async (t) => {
+browserTest("ages grow while nothing changes", async (t) => {
   const service = await serve(t, ["--pool", "zai=2"]);
   await service.acquire({ id: "a" });
-  const page = await open(t, service.url, { prepare: (page) => page.clock.install() });
-  await page.clock.runFor(15_000);
-  await service.acquire({ id: "b" });
-  await service.acquire({ id: "c" });
-  await reads(page.locator("figcaption span"), ["peak 2", "peak 1"]);
+  const page = await open(t, service.url);
+  const age = async () => parseInt(await page.locator(".tile .age").textContent());
+  const first = await age();
+  await until(async () => (await age()) > first);
+});
 
-  await page.clock.runFor(15_000);
+browserTest("a right-to-left override in a label turns round nothing else", async (t) => {
+  const service = await serve(t, ["--pool", "zai=1"]);
+  await service.acquire({ id: "holder" });
+  await service.acquire({ id: "a", label: "\u2069\u202eabc", model: "5-glm" });
+  await service.acquire({ id: "b", label: "שלום", model: "5-glm" });
+  const page = await open(t, service.url);
 
-  assert.ok(parseInt(await page.locator(".queue .age").textContent()) >= 14);
-  // Half the cap, then a step up to all of it.
-  assert.match(await page.locator(".held .outline").getAttribute("d"), /^M\d+ 50H\d+.*V0H1000$/);
+  await reads(page.locator(".queue .label"), ["\\u2069\\u202eabc", "שלום"]);
+  for (const model of await page.locator(".queue .model").all()) {
+    const lefts = await model.evaluate(({ firstChild: text, previousSibling: label }) => {
+      const letters = Array.from(text.data, (_, i) => {
+        const range = new Range();
+        range.setStart(text, i);
+        range.setEnd(text, i + 1);
+        return range;
+      });
+      return [label, ...letters].map((box) => box.getBoundingClientRect().left);
+    });
+    assert.deepEqual(lefts, lefts.toSorted((a, b) => a - b));
+  }
 });
 
 browserTest("hostile text stays text, and inside a phone's width", async (t) => {
   const pool = `<img src=x onerror=alert(1)>?#%41&"`;
-  const texts = [`<script>alert(1)</script>`, `"><img src=x onerror=alert(2)>`, "__proto__", "\u202e" + "W".repeat(120)];
+  const texts = [`<script>alert(1)</script>`, `"><img src=x onerror=alert(2)>`, "__proto__", "W".repeat(120)];
   const service = await serve(t, ["--cap", "2"]);
   for (const text of texts) await service.acquire({ pool, id: text, user: text, label: text, model: text });
   const page = await open(t, service.url, { viewport: { width: 320, height: 640 } });
-  const fits = () => page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
 
   await reads(page.locator(".pool h2"), [pool]);
   await reads(page.locator(".user"), texts);
   await reads(page.locator(".tile .label"), texts.slice(0, 2));
-  assert.ok(await fits());
+  assert.ok(await fitsItsWidth(page));
 
   for (const text of texts.toReversed()) {
     await page.locator(".evict").last().click();
-    await reads(page.locator("dialog dd"), [pool, text, text, text]);
-    assert.ok(await page.locator("dialog").evaluate((dialog) => dialog.scrollWidth <= dialog.clientWidth));
-    await button(page, "Evict ticket").click();
+    await reads(page.locator("dialog[open] dd"), [pool, text, text, text]);
+    assert.ok(await page.locator("dialog[open]").evaluate((dialog) => dialog.scrollWidth <= dialog.clientWidth));
+    await button(page, "Evict 1 ticket").click();
     await page.locator(".recent .user").getByText(text).waitFor();
   }
   await button(page, "Pause").click();
   await until(async () => (await service.pool(pool)).paused);
-  assert.ok(await fits());
+  assert.ok(await fitsItsWidth(page));
   assert.equal(await page.locator(":is(main, dialog) :is(img, script)").count(), 0);
-});
-
-browserTest("a hundred pools are a list, and an opened one links to the rest of its queue", async (t) => {
-  const service = await serve(t, ["--cap", "25", "--user-cap", "100"]);
-  for (let i = 0; i < 99; i++) await service.acquire({ pool: `pool-${i}`, id: "a" });
-  for (let i = 0; i < 75; i++) await service.acquire({ id: `ticket-${i}` });
-  const page = await open(t, service.url);
-  assert.equal(await page.locator(".pool").count(), 100);
-  assert.equal(await page.locator(".ticket").count(), 0);
-
-  await page.getByRole("heading", { name: "zai" }).click();
-  await reads(page.locator(".pool a"), ["5 more held", "30 more waiting"]);
-  assert.equal(await page.locator(".ticket").count(), 40);
-
-  await page.getByText("30 more waiting").click();
-  await page.getByText("ticket-74").waitFor();
 });
 
 browserTest("an idle pool opens at its first ticket, and one that was closed stays closed", async (t) => {
   const service = await serve(t, ["--pool", "other=1,zai=2"]);
   const page = await open(t, service.url);
-  await reads(page.locator("[open] h2"), []);
+  await reads(page.locator(".pool[open] h2"), []);
   await service.acquire({ id: "a" });
-  await reads(page.locator("[open] h2"), ["zai"]);
+  await reads(page.locator(".pool[open] h2"), ["zai"]);
 
   await page.getByRole("heading", { name: "zai" }).click();
   await service.acquire({ id: "b" });
 
   await reads(page.locator(".used"), ["0 of 1 in use", "2 of 2 in use"]);
-  await reads(page.locator("[open] h2"), []);
+  await reads(page.locator(".pool[open] h2"), []);
 });
 
 browserTest("the colours follow the system's scheme", async (t) => {
