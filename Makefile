@@ -1,4 +1,4 @@
-.PHONY: build test test-quick quick-binary quick-plugin lint bench bench-team bench-scale bench-plugin bench-proxy release
+.PHONY: build test test-quick quick-binary quick-plugin lint bench bench-team bench-scale bench-plugin bench-proxy bench-dashboard release
 
 build:
 	go build -o bin/capsvc ./cmd/capsvc
@@ -42,6 +42,9 @@ bench-plugin: build test/node_modules
 
 bench-proxy: build test/node_modules
 	scripts/with-redis.sh node test/bench/proxy.js $(ONLY)
+
+bench-dashboard: build test/node_modules
+	scripts/with-redis.sh node test/bench/dashboard.js $(ONLY)
 
 release:
 	scripts/release.sh

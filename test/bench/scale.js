@@ -2,11 +2,10 @@
 // Usage: node test/bench/scale.js [WORKLOAD...]
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { get } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import Redis from "ioredis";
 import { capsvcBin, launch, startCapsvc, startRedis, until } from "../support/servers.js";
-import { connect, slots } from "./capsvc.js";
+import { connect, pollAsDashboards, slots } from "./capsvc.js";
 import { chosen, figure, heading, median, now, quantile, residentMB, row, times } from "./measure.js";
 
 /** Runs `measure` on a fresh capsvc. Leases are long unless `args` says otherwise, so that queues stay put. */
@@ -137,9 +136,9 @@ async function watchers() {
       const watched = [];
       for (let round = 0; round < 3; round++) {
         alone.push(await grantRate(url));
-        const streams = times(50, () => get(`${url}/v1/events?limit=20`, (response) => response.on("error", () => {}).resume()));
+        const closeDashboards = pollAsDashboards(url, 50);
         watched.push(await grantRate(url));
-        for (const stream of streams) stream.destroy();
+        await closeDashboards();
       }
       row("the same, grants a second with 50 dashboards", `${figure(median(watched) / median(alone))}x of the rate with none`);
     });
