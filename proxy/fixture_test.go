@@ -93,6 +93,7 @@ func newFixture(t *testing.T, slots int) *fixture {
 	f := &fixture{t: t, arrivals: make(chan *arrival, 100), tokensFile: filepath.Join(t.TempDir(), "tokens")}
 	cfg, metrics := redisgate.DefaultConfig(), httpapi.NewMetrics()
 	cfg.Defaults.Cap, cfg.Defaults.Per, cfg.Recovery, cfg.Lease = wire.To(slots), wire.To(wire.PerRequest), 0, 9*time.Second
+	cfg.Aliases = map[string]string{"alias": "p"}
 	gate, err := redisgate.Open(context.Background(), cfg)
 	must(t, err)
 	t.Cleanup(func() { gate.Close() })

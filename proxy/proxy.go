@@ -8,7 +8,8 @@
 //	routes.go    is it a model request? If not, it goes straight to the last step.
 //	body.go      its body is read, within the limits
 //	caller.go    which agent sent it, and for which model? contents.go reads the body for it
-//	slot.go      it waits for a slot, in the place that retries.go remembers; see outage.go too
+//	directory.go does it hold a slot already, perhaps under an alias of the pool?
+//	slot.go      it waits for a slot, in the place that retries.go remembers; see outage.go and notices.go too
 //	upstream.go  it is sent, and the answer streams back
 package proxy
 
@@ -30,9 +31,11 @@ import (
 // Config says what a Proxy stands in front of, and for whom.
 type Config struct {
 	Client *client.Client
-	// Ticket is what every request's ticket starts from: a Pool, and perhaps a User, a UserCap,
-	// a Priority, and the Within to use for a request that names none.
+	// Ticket is what every request's ticket starts from: a Pool, and perhaps a User, a UserCap
+	// and a Priority.
 	Ticket wire.Ticket
+	// Within names the holders that the proxy itself runs under.
+	Within client.Within
 	// Upstream comes from ParseUpstream.
 	Upstream *url.URL
 	// Team has each caller's API key name the user, as a capsvc token. The upstream gets
@@ -43,7 +46,7 @@ type Config struct {
 	Limits Limits
 	// Log is told of each request that the proxy answers itself.
 	Log *slog.Logger
-	// Notify is told now and then why requests wait, or go uncounted.
+	// Notify is told of a doubtful pool, and now and then why requests wait or go uncounted.
 	Notify func(notice string)
 }
 
@@ -65,6 +68,7 @@ type Proxy struct {
 	Config
 	transport http.RoundTripper
 	checks    sync.Map // token -> check
+	directory directory
 	room      room
 	retries   retries
 	outage    outage
@@ -139,7 +143,7 @@ func (p *Proxy) serveInSlot(w http.ResponseWriter, r *http.Request, who member) 
 	}
 	ticket := p.Ticket
 	ticket.User, ticket.Model, ticket.Label, ticket.Place = who.user, from.model, from.label, retry.place()
-	ticket.Within = cmp.Or(withinOf(r).Lender(ticket.Pool), ticket.Within)
+	ticket.Within = p.lender(r.Context(), withinOf(r))
 	if from.prompted {
 		ticket.Priority = cmp.Or(ticket.Priority, wire.High)
 	}

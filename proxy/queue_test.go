@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"capsvc/client"
 	"capsvc/proxy"
 	"capsvc/wire"
 )
@@ -151,10 +152,19 @@ func TestARequestThatHoldsASlotPassesTwoProxiesAtCapOneAndUsesTheRateOnce(t *tes
 	call.expect(http.StatusOK, "")
 }
 
+func TestAProxyOnAnAliasBorrowsFromThePoolAndLendsToIt(t *testing.T) {
+	f := newFixture(t, 1)
+	_, header := f.holdAs(dev1Token)
+	onAlias := func(c *proxy.Config) { c.Ticket.Pool = "Alias" }
+	f.proxy(onAlias, upstreamAt(f.proxy(team, onAlias).url)).ask("one", header, bearer(dev1Token))
+	f.next("one")
+	f.reaches(1, 0)
+}
+
 func TestAProxyUnderARunBorrowsItsSlotForOneRequestAtATime(t *testing.T) {
 	f := newFixture(t, 1)
 	slot, _ := f.holdAs(dev1Token)
-	p := f.proxy(func(c *proxy.Config) { c.Ticket.Within = slot.Ticket().ID })
+	p := f.proxy(func(c *proxy.Config) { c.Within = client.Within("alias=" + slot.Ticket().ID) })
 	p.ask("one")
 	a := f.next("one")
 	p.ask("two")

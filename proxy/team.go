@@ -99,6 +99,7 @@ func (p *Proxy) lookUp(ctx context.Context, c *client.Client, token string) (wir
 		me, err := c.Me(call)
 		cancel()
 		if err == nil && me.Auth != wire.NoAuth {
+			p.learn(me.Directory)
 			p.checks.Store(token, check{me, askedAt})
 		}
 		if err == nil || client.Refused(err) {

@@ -95,3 +95,13 @@ func TestOnePersonsRequestWaitsForOneOfAnothersMany(t *testing.T) {
 	f.next("many").end()
 	f.next("one")
 }
+
+func TestATeamsProxySaysWhenItsPoolIsPerSubagent(t *testing.T) {
+	f := newFixture(t, 1)
+	f.set(wire.Settings{Per: wire.To(wire.PerSubagent)})
+	notices := make(chan string, 2)
+	f.proxy(team, func(c *proxy.Config) { c.Notify = func(notice string) { notices <- notice } }).ask("{}", bearer(dev1Token))
+	if notice := receive(t, notices); !strings.HasSuffix(notice, "capsvc set p --per request") {
+		t.Errorf("the notice is %q", notice)
+	}
+}

@@ -106,7 +106,7 @@ func (e *exchange) rewrite(r *httputil.ProxyRequest) {
 	if e.counted == nil {
 		return
 	}
-	out.Header.Set(client.WithinHeader, string(withinOf(r.In).With(e.counted.slot.Ticket())))
+	out.Header.Set(client.WithinHeader, string(e.onward(withinOf(r.In), e.counted.slot.Ticket())))
 	body := e.counted.body
 	out.ContentLength, out.TransferEncoding, out.Body = int64(len(body)), nil, nil
 	if len(body) > 0 {

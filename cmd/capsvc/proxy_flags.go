@@ -50,7 +50,11 @@ func parseProxyFlags(args []string) (proxyFlags, error) {
 		return f, usageError{err}
 	}
 	c.Client, f.command, f.api = r.Client, r.Args(), wire.FoldName(f.api)
-	c.Ticket.Within, c.UpstreamKey = client.InheritedWithin().Lender(r.pool), strings.TrimSpace(os.Getenv("CAPSVC_UPSTREAM_KEY"))
+	c.Within, c.UpstreamKey = client.InheritedWithin(), strings.TrimSpace(os.Getenv("CAPSVC_UPSTREAM_KEY"))
+	if c.Team { // Its users are its callers.
+		c.Ticket.User = ""
+	}
+	r.Introduce(wire.Proxy, c.Ticket.User)
 	if len(f.command) > 0 && !r.Changed("listen") {
 		*listen = "127.0.0.1:0"
 	}

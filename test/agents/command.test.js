@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
 import { after, before, test } from "node:test";
-import { capsvcBin, freePort, launch, startCapsvc, startCapsvcProxy } from "../support/servers.js";
+import { capsvcBin, freePort, launch, startCapsvc, startCapsvcProxy, until } from "../support/servers.js";
 import { claude, codex, runAgent } from "./agents.js";
 
 /** No test sends a request to it. */
@@ -46,6 +46,18 @@ test("only the SDKs that the upstream may be for are pointed at it", () => {
   ]) {
     assert.equal(String(proxy([...args, "--", "env"]).stdout.match(/^\w+(?=_BASE_URL=)|^OLLAMA/gm)), pointed);
   }
+});
+
+test("it says when its pool looks mistyped, and is listed as a client", async (t) => {
+  const own = await startCapsvc(["--pool", "hosted=3"]);
+  t.after(() => own.stop());
+  const { stderr } = proxy(["--url", own.url, "--pool", "hostd", "--upstream", UNUSED, "--user", "dev", "--", "true"]);
+  assert.match(stderr, /nobody has configured the pool "hostd".*"hosted"/);
+  const [{ user, program }] = await until(async () => {
+    const { clients } = await (await fetch(`${own.url}/v1/clients`)).json();
+    return clients.length && clients;
+  });
+  assert.deepEqual([user, program], ["dev", "proxy"]);
 });
 
 test("Claude Code is not started on settings that would go uncounted", async () => {
