@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { startModel } from "../e2e/model.js";
 import { configure, lines, pluginDir, runOpencode, scratchDir } from "../e2e/opencode.js";
 import { fanOut, jobs } from "../e2e/suite.js";
@@ -27,6 +28,7 @@ async function setup(t, cap, flags = []) {
   const under = [capsvcBin, "proxy", ...proxyFlags, "--token", TOKEN, "--"];
   return {
     provider,
+    service,
     admin,
     pool: async () => (await admin("GET", "/slots?pool=p")).pools[0],
     teamProxy: async () => own(await startCapsvcProxy([...proxyFlags, "--team"], { CAPSVC_UPSTREAM_KEY: "upstream-key" })),
@@ -104,6 +106,18 @@ test("Codex on its built-in provider falls back from its WebSocket, and is count
   const { provider, run } = await setup(t, 1);
   await assertAllFinish(provider, { codex: run(builtInCodex, "job:main") });
   assert.equal(provider.peak, 1);
+});
+
+test("with the service killed, Claude Code's answer goes on, and its subagents finish", async (t) => {
+  const { provider, service, run } = await setup(t, 2);
+  provider.midway = latch();
+  const exited = run(claude, "job:main");
+  await until(() => provider.requests[0]?.begun);
+  await service.stop();
+  await sleep(3000); // The proxy takes the service to be away after 2 s.
+  provider.midway.open();
+  await assertAllFinish(provider, { claude: exited });
+  assert.match((await exited).output, /capsvc: requests go on uncounted/);
 });
 
 for (const agent of [claude, codex]) {
