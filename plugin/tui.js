@@ -59,4 +59,5 @@ function line(context, { level, message }) {
   return text;
 }
 
-export default { id: "opencode-capsvc", setup };
+// Of those with one id, 2.x runs the last. So one copy draws, and version 0.1.0, which cannot, does not take its place.
+export default { id: "opencode-capsvc.banner", setup };
