@@ -18,7 +18,7 @@ for os in linux darwin windows; do
 		name=capsvc-$version-$os-$arch
 		echo "$name"
 		mkdir "$stage/$name"
-		cp -R LICENSE README.md CHANGELOG.md docs "$stage/$plugin" "$stage/$name"
+		cp -R LICENSE README.md CHANGELOG.md CONTRIBUTING.md docs "$stage/$plugin" "$stage/$name"
 		GOOS=$os GOARCH=$arch scripts/build.sh "$stage/$name/"
 		GOOS=$os GOARCH=$arch scripts/licenses.sh >"$stage/$name/THIRD-PARTY-LICENSES.txt"
 		case $os in
