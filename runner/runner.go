@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -63,9 +64,14 @@ func (j Job) Run(ctx context.Context) int {
 	return j.withSignals(func(signals <-chan os.Signal) int { return j.runInSlot(ctx, signals) })
 }
 
-// RunWithoutSlot is Run for a command whose requests take their own slots. The command gets
-// these variables too. Of the Ticket, only Priority matters.
+// proxiedVariable lists the pools in which a proxy takes slots for this process's requests.
+// They are joined by "/", which no pool's name has.
+const proxiedVariable = "CAPSVC_PROXIED"
+
+// RunWithoutSlot is Run for a command whose requests take their own slots, through a proxy. The
+// command gets these variables too. Of the Ticket, only Pool and Priority matter.
 func (j Job) RunWithoutSlot(ctx context.Context, variables []string) int {
+	variables = append(variables, proxiedVariable+"="+strings.TrimPrefix(os.Getenv(proxiedVariable)+"/"+j.Ticket.Pool, "/"))
 	return j.withSignals(func(signals <-chan os.Signal) int { return j.supervise(ctx, wire.Ticket{}, variables, signals) })
 }
 
@@ -102,6 +108,13 @@ func (j Job) runInSlot(ctx context.Context, signals <-chan os.Signal) int {
 	within := client.InheritedWithin().Resolved(pools)
 	j.Ticket.Pool = pools.PoolFor(j.Ticket.Pool)
 	j.Ticket.Within = within.Lender(j.Ticket.Pool)
+	// The proxy cannot tell which requests are this command's, so they could not borrow its
+	// slot. They would queue behind it, and enough such jobs would wait for ever.
+	for proxied := range strings.SplitSeq(os.Getenv(proxiedVariable), "/") {
+		if pools.PoolFor(proxied) == j.Ticket.Pool {
+			giveUp(fmt.Errorf("this is inside a capsvc proxy, which counts its requests in %s already: leave out capsvc run", j.Ticket.Pool))
+		}
+	}
 	slot, err := j.Client.Hold(ctx, j.Ticket, client.HoldOptions{
 		MaxOutage: maxOutage, PositionEvery: positionEvery, Observe: (&narrator{job: j}).observe,
 	})

@@ -93,3 +93,13 @@ func TestKillingTheOuterRunStopsTheNestedOneBeforeTheSlotIsFree(t *testing.T) {
 	f.must(job.Process.Kill())
 	f.expectGoneBeforeNextGrant("child", "stubborn")
 }
+
+func TestARunInsideAProxyOnItsPoolIsRefusedRatherThanDeadlocked(t *testing.T) {
+	f := newFixture(t, "--alias", "p2=p")
+	proxied := func(script string) *process {
+		return f.capsvc("proxy", "--pool", "P2", "--upstream", f.url, "--", "sh", "-c", script)
+	}
+	proxied(nested("p", "echo >ran")).exits(125).says("leave out capsvc run")
+	f.equal(f.file("ran"), "")
+	proxied(nested("q", "exit 5")).exits(5)
+}
