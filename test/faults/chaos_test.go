@@ -36,6 +36,7 @@ func TestChaosKeepsTheCapAndTheOrderAndLeaksNothing(t *testing.T) {
 	must(t, err)
 	c := startChaos(t, seed)
 	c.takeWholeCaps("before")
+	c.get(c.replicas[0], "/v1/usage") // the compressor keeps its tables from its first use on
 	before, began := c.footprint(), time.Now()
 
 	round := slices.DeleteFunc(slices.Clone(chaosFaults), func(f chaosFault) bool { return duration == 0 && !f.quick })
