@@ -157,7 +157,7 @@ func (s *scope) carryOver(legacy, target *config) (changes []string) {
 func (s *scope) notes(plan *plan, target *config, project bool) (notes []string) {
 	if project {
 		notes = append(notes, uncommitted(target, s.folder)...)
-		if address, _ := url.Parse(plan.url); isLoopback(address) {
+		if address, _ := url.Parse(plan.url); wire.IsLoopback(address.Host) {
 			notes = append(notes, fmt.Sprintf("For each teammate, %s is their own machine. Set CAPSVC_URL to share one service.", plan.url))
 		}
 	} else if s.globalDir() != s.usualDir() {

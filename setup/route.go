@@ -15,6 +15,8 @@ import (
 
 	// opencode brings its own authorities, so it needs none from a slim CI image.
 	_ "golang.org/x/crypto/x509roots/fallback"
+
+	"capsvc/wire"
 )
 
 // A route is how opencode's runtime, Bun, gets to an address. Go would go another way: it knows no
@@ -40,14 +42,10 @@ func routeTo(address *url.URL) route {
 
 // pluginRouteTo gives the way of the plugin's calls, which never go to loopback through a proxy.
 func pluginRouteTo(address *url.URL) route {
-	if isLoopback(address) {
+	if wire.IsLoopback(address.Host) {
 		return route{}
 	}
 	return routeTo(address)
-}
-
-func isLoopback(address *url.URL) bool {
-	return address.Hostname() == "localhost" || net.ParseIP(address.Hostname()).IsLoopback()
 }
 
 func eitherCase(lower string) (variable, value string) {

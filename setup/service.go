@@ -42,7 +42,7 @@ func callService(ctx context.Context, address, token string) (service, error) {
 		if err == nil || client.Refused(err) {
 			return service{c, me}, err
 		}
-		if dial, _ := errors.AsType[*net.OpError](err); dial == nil || !isLoopback(target) || time.Since(began) > startTime {
+		if dial, _ := errors.AsType[*net.OpError](err); dial == nil || !wire.IsLoopback(target.Host) || time.Since(began) > startTime {
 			return service{}, way.explain(target, err)
 		}
 	}

@@ -30,6 +30,16 @@ func (p place) savedTokens() (map[string]string, error) {
 	return tokens, nil
 }
 
+// SavedToken is the token that setup saved for the service at this address, or "".
+func SavedToken(address string) string {
+	p, err := here()
+	if err != nil {
+		return ""
+	}
+	tokens, _ := p.savedTokens() // With none, the service's refusal says what to set.
+	return tokens[baseURL(address)]
+}
+
 // tokensExposed says whether other users may read the saved tokens. On Windows the home folder's access list decides that.
 func (p place) tokensExposed() bool {
 	info, err := os.Stat(p.tokensPath())

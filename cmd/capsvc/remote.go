@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"capsvc/client"
+	"capsvc/setup"
 )
 
 // A remote is the part of a command line that all callers of the service share.
@@ -21,7 +23,7 @@ type remote struct {
 func newRemote(name, usage string) *remote {
 	r := &remote{FlagSet: newFlags(name, usage)}
 	r.StringVar(&r.url, "url", "http://127.0.0.1:7420", "the service's `URL`")
-	r.StringVar(&r.token, "token", "", "its `TOKEN`; the variable keeps it out of ps")
+	r.StringVar(&r.token, "token", "", "its `TOKEN`; the variable keeps it out of ps (default the one that capsvc setup saved for that URL)")
 	r.StringVar(&r.pool, "pool", "", "the pool's `NAME`")
 	fromEnvironment(r.FlagSet, "url", "token")
 	return r
@@ -32,6 +34,7 @@ func (r *remote) parse(args []string) (err error) {
 		return err
 	}
 	r.pool = strings.TrimSpace(r.pool)
+	r.token = cmp.Or(strings.TrimSpace(r.token), setup.SavedToken(r.url))
 	r.Client, err = client.New(r.url, r.token)
 	return err
 }

@@ -69,6 +69,8 @@ func TestSetupSaysWhatItChangedAndThenNeedsNoVariables(t *testing.T) {
 	f.setUp().prints("accepts the token as dev-1", "Saved the token in ~/.capsvc/", "Put plugin", "Added the plugin to ~/"+globalConfig)
 	f.with("CAPSVC_URL=", "setup").exits(0).prints("as dev-1", "Nothing needed changing")
 	f.with("CAPSVC_URL=", "doctor").exits(0).prints("as dev-1", "opencode is capped here")
+	f.with("CAPSVC_URL="+f.url+"/", "status").exits(0)
+	f.with("CAPSVC_URL="+f.proxyTo(), "status").exits(1).says("needs a token")
 	f.service.Kill()
 	f.capsvc("setup", "--remove").exits(0).prints("Removed ./capsvc-plugin", "Deleted ~/"+pluginFolder, "Deleted the saved token")
 	f.capsvc("setup", "--remove").exits(0).prints("nothing to remove")
