@@ -10,7 +10,7 @@ import (
 var (
 	// liveKeys exist only while a pool has tickets.
 	liveKeys = []string{"tickets", "leases", "holders", "queue", "lanes", "ready", "users", "rotation"}
-	poolKeys = append([]string{"record", "markers", "old-markers", "served", "recent"}, liveKeys...)
+	poolKeys = append([]string{"record", "markers", "old-markers", "served", "recent", "journal", "journal-taken", "usage"}, liveKeys...)
 )
 
 func keyOf(pool, name string) string { return "capsvc:{" + pool + "}:" + name }
@@ -39,9 +39,9 @@ func (c *chaos) footprint() footprint {
 }
 
 func (c *chaos) returnsTo(before footprint) {
-	// go-redis keeps a few connections, with their buffers, once it has needed them.
+	// go-redis keeps a few connections, with their buffers, once it has needed them, and the compressor of usage its own.
 	// A scrape counts its own goroutines, of which there are up to two more at some moments.
-	const spareFiles, spareMB, spareGoroutines = 8, 2, 2
+	const spareFiles, spareMB, spareGoroutines = 8, 3, 2
 	c.until(fmt.Sprintf("the replica is back to %+v", before), func() bool {
 		after := c.footprint()
 		c.t.Logf("replica before %+v, after %+v", before, after)
