@@ -1,6 +1,6 @@
 // How the plugin keeps its tickets alive at capsvc, also when the way there is bad.
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { describe, test } from "node:test";
 import { until } from "../support/servers.js";
 import { latch } from "./latch.js";
 import { answerWith, cutAfter, down, silent } from "./proxy.js";
@@ -101,46 +101,48 @@ test('only a 200 with "state":"held" is a grant', async (t) => {
   await Promise.all(asked);
 });
 
-for (const [how, meddle] of Object.entries({ "drops connections": down, "never answers": silent })) {
-  test(`when the service ${how}, every waiter fails in the end with the fix, and a holder carries on`, async (t) => {
-    const { proxy, gate, ask, printed } = await setup(t, { times: { outageMs: 500, giveUpMs: 6000 } });
-    await ask("main/holder");
-    proxy.meddle = meddle;
-    const failures = children(3).map((session) => assert.rejects(ask(session), /cannot be reached. Start it, correct the plugin's url/));
-    await Promise.all(failures);
-    assert.match(printed[0], /^no answer from http:/);
-    assert.equal(printed.length, 2);
-    gate.answered("main/holder");
-    await ask("main/holder");
+describe("a waiter that gets no place", { concurrency: true }, () => {
+  for (const [how, meddle] of Object.entries({ "drops connections": down, "never answers": silent })) {
+    test(`when the service ${how}, every waiter fails in the end with the fix, and a holder carries on`, async (t) => {
+      const { proxy, gate, ask, printed } = await setup(t, { times: { outageMs: 500, giveUpMs: 6000 } });
+      await ask("main/holder");
+      proxy.meddle = meddle;
+      const failures = children(3).map((session) => assert.rejects(ask(session), /cannot be reached. Start it, correct the plugin's url/));
+      await Promise.all(failures);
+      assert.match(printed[0], /^no answer from http:/);
+      assert.equal(printed.length, 2);
+      gate.answered("main/holder");
+      await ask("main/holder");
+    });
+  }
+
+  test('with whenUnreachable "local", subagents go on under the in-process cap, and are adopted later', async (t) => {
+    const { pool, proxy, gate, ask, started } = await setup(t, { options: { whenUnreachable: "local" }, times: { fallBackMs: 500 } });
+    proxy.meddle = down;
+    children(3).forEach((session) => ask(session));
+    await until(() => started.length === 2);
+    const seen = proxy.calls.length;
+    await until(() => proxy.calls.length > seen + 3);
+    assert.deepEqual(started, children(2));
+    proxy.meddle = undefined;
+    await pool.reaches(2, 1);
+
+    // Above the cap of 1, the one that was told so gives way at its next request.
+    const over = await until(() => proxy.calls.find((call) => call.answer?.over));
+    await until(() => callsOf(proxy, over.body.id).at(-1) !== over);
+    for (const session of children(2)) ask(session);
+    await pool.reaches(1, 2);
+    assert.equal(children(2).filter((session) => gate.holds(session)).length, 1);
   });
-}
 
-test('with whenUnreachable "local", subagents go on under the in-process cap, and are adopted later', async (t) => {
-  const { pool, proxy, gate, ask, started } = await setup(t, { options: { whenUnreachable: "local" }, times: { fallBackMs: 500 } });
-  proxy.meddle = down;
-  children(3).forEach((session) => ask(session));
-  await until(() => started.length === 2);
-  const seen = proxy.calls.length;
-  await until(() => proxy.calls.length > seen + 3);
-  assert.deepEqual(started, children(2));
-  proxy.meddle = undefined;
-  await pool.reaches(2, 1);
-
-  // Above the cap of 1, the one that was told so gives way at its next request.
-  const over = await until(() => proxy.calls.find((call) => call.answer?.over));
-  await until(() => callsOf(proxy, over.body.id).at(-1) !== over);
-  for (const session of children(2)) ask(session);
-  await pool.reaches(1, 2);
-  assert.equal(children(2).filter((session) => gate.holds(session)).length, 1);
-});
-
-test("a 429 means wait, for longer than an outage may last", async (t) => {
-  const { pool, ask, printed } = await setup(t, { flags: ["--max-tickets", "1"], times: { giveUpMs: 1, momentMs: 1500 } });
-  const free = await pool.occupy(t);
-  const asked = ask("main/a");
-  assert.match(await until(() => printed[0]), /^waiting for \w+: .*tickets/);
-  await free();
-  await asked;
+  test("a 429 means wait, for longer than an outage may last", async (t) => {
+    const { pool, ask, printed } = await setup(t, { flags: ["--max-tickets", "1"], times: { giveUpMs: 1, momentMs: 1500 } });
+    const free = await pool.occupy(t);
+    const asked = ask("main/a");
+    assert.match(await until(() => printed[0]), /^waiting for \w+: .*tickets/);
+    await free();
+    await asked;
+  });
 });
 
 test("a refusal fails the subagent at once, in words that opencode does not retry", async (t) => {
