@@ -68,7 +68,11 @@ func (g *Gate) storeSightings(ctx context.Context) error {
 			members = append(members, redis.Z{Member: c.User + "\t" + c.Program + "\t" + c.Version, Score: float64(now - time.Since(at).Milliseconds())})
 		}
 		err = g.use(ctx, func(ctx context.Context) error {
-			err := g.redis.ZAddGT(ctx, g.clientsKey(), members...).Err()
+			added, err := g.redis.ZAddGT(ctx, g.clientsKey(), members...).Result()
+			// An idle plugin calls every few seconds, which is no reason to write a file each time.
+			if added > 0 || g.draining.Load() {
+				g.history.noteChange()
+			}
 			if err == nil {
 				err = g.redis.ZRemRangeByRank(ctx, g.clientsKey(), 0, -maxClients-1).Err()
 			}
@@ -83,7 +87,6 @@ func (g *Gate) storeSightings(ctx context.Context) error {
 			g.sightings.note(client, at)
 		}
 	}
-	g.history.noteChange()
 	return err
 }
 

@@ -32,7 +32,7 @@
 //  9. A holder lends its slot to one ticket within it at a time, which inherits the slot
 //     if the holder finishes first.
 //
-// learning.lua has the rule for the learned limit.
+// learning.lua has the rule for the learned limit, and journal.go says how usage is kept.
 //
 // # Failures
 //

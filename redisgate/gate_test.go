@@ -126,6 +126,7 @@ func TestReleaseWakesTheFirstParkedWaiter(t *testing.T) {
 }
 
 func TestWaitEndsAtHalfTheLeaseWithPositionAndReason(t *testing.T) {
+	t.Parallel()
 	eachSetup(t, func(c *redisgate.Config) { c.Lease = 2 * time.Second }, func(t *testing.T, a, b gate) {
 		a.set(wire.Settings{Paused: wire.To(true)})
 		got := b.park(t.Context(), b.Acquire, "waiter")()

@@ -26,9 +26,7 @@ func (g *Gate) keepHistory() {
 			if g.newlyUsed.Load() > int64(g.cfg.MaxPools/10) {
 				_ = g.trimUsage(g.ctx)
 			}
-			if err := g.history.saveIfRested(g); err != nil {
-				g.cfg.Log.Error("usage will not outlast a restart", "error", err)
-			}
+			g.history.saveIfRested(g)
 		}
 	}
 }

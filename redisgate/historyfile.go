@@ -9,7 +9,12 @@ import (
 	"time"
 )
 
-const historyFormat = 1
+const (
+	historyFormat = 1
+	// After a save the file rests for restPerByte of its size, but for no longer than longestRest.
+	restPerByte = 50 * time.Microsecond
+	longestRest = time.Minute
+)
 
 // A historyFile keeps the embedded store's usage and list of clients across a restart. It lies
 // beside the state file and not in it, because a grant may have to wait for that to be written.
@@ -17,7 +22,8 @@ const historyFormat = 1
 type historyFile struct {
 	path    string
 	unsaved atomic.Bool
-	rested  time.Time
+	rested  time.Time // no save is due before then
+	failing bool
 }
 
 type savedHistory struct {
@@ -57,15 +63,16 @@ func (f *historyFile) restore(g *Gate) error {
 
 func (f *historyFile) noteChange() { f.unsaved.Store(true) }
 
-// saveIfRested spends at most a hundredth of the time on saving, however large the file is.
-func (f *historyFile) saveIfRested(g *Gate) error {
-	start := time.Now()
-	if start.Before(f.rested) {
-		return nil
+// saveIfRested saves a larger file less often, to spare the disk. It logs a lasting failure once.
+func (f *historyFile) saveIfRested(g *Gate) {
+	if time.Now().Before(f.rested) {
+		return
 	}
 	err := f.save(g)
-	f.rested = start.Add(100 * time.Since(start))
-	return err
+	if err != nil && !f.failing {
+		g.cfg.Log.Error("usage will not outlast a restart", "error", err)
+	}
+	f.failing = err != nil
 }
 
 // save writes the file, if it is out of date. It reads the store a field at a time, so that grants go on.
@@ -86,6 +93,7 @@ func (f *historyFile) save(g *Gate) error {
 		}
 	}
 	text, _ := json.Marshal(saved) // plain values cannot fail
+	f.rested = time.Now().Add(min(time.Duration(len(text))*restPerByte, longestRest))
 	err := replaceFile(f.path, text)
 	if err != nil {
 		f.noteChange()

@@ -9,7 +9,8 @@ local taken, usage = unpack(KEYS)
 local call = redis.call
 
 if (call('HGET', usage, 'additions') or '0') ~= ARGV[1] then return 0 end
--- The removal goes first, because a full Redis then lets the rest be written.
+-- A full Redis lets a script write once it has removed something.
+call('HDEL', usage, 'additions')
 if ARGV[2] == '1' then call('UNLINK', taken) end
 call('HSET', usage, 'additions', string.format('%d', tonumber(ARGV[1]) + 1))
 for i = 3, #ARGV, 2 do call('HSET', usage, ARGV[i], ARGV[i + 1]) end

@@ -16,6 +16,7 @@ import (
 )
 
 func TestUnusedPoolsGiveWayAndLeaveLittleBehind(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	three := func(c *redisgate.Config) { c.MaxPools = 3 }
 	a, b := open(t, server.URL(), three), open(t, server.URL(), three)

@@ -175,3 +175,13 @@ func TestTheListOfClientsIsSharedAndBounded(t *testing.T) {
 		}
 	})
 }
+
+func TestUsageCanBeReadFromAFullRedis(t *testing.T) {
+	server := redistest.Start(t)
+	g, client := open(t, server.URL(), nil), redis.NewClient(&redis.Options{Addr: server.Addr})
+	defer client.Close()
+	g.want(g.Acquire, "a", "", wire.Held)
+	before := g.usage("p").HeldMS
+	client.ConfigSet(t.Context(), "maxmemory", "1")
+	redistest.Until(t, "the holder's time grows", func() bool { return g.usage("p").HeldMS > before })
+}
