@@ -10,7 +10,7 @@ test: build test/node_modules
 # long random tests, and test/cli, faults, e2e, dashboard, deploy and bench. The unit tests go alone:
 # they fill every core, which would lapse the others' short leases. Those mostly wait, side by side.
 test-quick: build
-	scripts/with-redis.sh go test -short -skip '^TestRandom' ./...
+	scripts/with-redis.sh go test -short -parallel 8 -skip '^TestRandom' ./...
 	scripts/with-redis.sh $(MAKE) -j2 quick-binary quick-plugin
 
 quick-binary:

@@ -4,6 +4,7 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import Redis from "ioredis";
+import { storeHistory } from "../support/history.js";
 import { capsvcBin, launch, startCapsvc, startRedis, until } from "../support/servers.js";
 import { connect, pollAsDashboards, slots } from "./capsvc.js";
 import { chosen, figure, heading, median, now, quantile, residentMB, row, times } from "./measure.js";
@@ -188,30 +189,19 @@ async function embedded() {
   }
 }
 
-/** Writes a month in which every user is granted a slot in every period, as the script would have journalled it. */
-async function fillHistory({ redis, send }, pool, users) {
+/** A month in which every user holds a slot in every minute and hour that is kept. */
+function fullMonth(pool, users) {
   const names = times(users, (i) => `${(i * 2654435761).toString(36)}@desk-${i}`);
   const [MINUTE, HOUR, end] = [60_000, 3_600_000, Date.now()];
   const moments = [...times(29 * 24, (i) => end - (30 * 24 - i) * HOUR), ...times(1440, (i) => end - (1440 - i) * MINUTE)];
-  const micros = (ms) => `${Math.round(ms)}000`;
-  for (const [i, at] of moments.entries()) {
-    const rows = names.map((name) => {
-      const [arrived, released] = [at - 2 ** (16 * Math.random()), at + 30_000 * Math.random()];
-      return `\ngranted\t${name}\t${micros(arrived)}\t${micros(at)}\nheld\t${name}\t${micros(at)}\t${micros(released)}`;
-    });
-    await redis.lpush(`capsvc:{${pool}}:journal`, `${at}\t16\t40\t16\t0\t1${rows.join("")}`);
-    if (((i + 1) * users) % 20_000 === 0 || i === moments.length - 1) {
-      await redis.hdel(`capsvc:{${pool}}:usage`, "counted_to");
-      await send("GET", `/v1/usage?pool=${pool}&since=1m`);
-    }
-  }
+  const hold = (user, from) => ({ pool, user, from, to: from + Math.round(30_000 * Math.random()), waited: Math.round(2 ** (16 * Math.random())) });
+  return moments.flatMap((at) => names.map((user) => hold(user, at)));
 }
 
 async function usage() {
   for (const [pools, users] of [[1, 100], [1, 1000], [10, 100]]) {
-    await withService(["--pool=busy=16"], async (service) => {
-      const { url, send, redis } = service;
-      for (let i = 0; i < pools; i++) await fillHistory(service, `pool-${i}`, users);
+    await withService(["--pool=busy=16"], async ({ url, send, redis }) => {
+      for (let i = 0; i < pools; i++) await storeHistory(`redis://127.0.0.1:${redis.options.port}`, fullMonth(`pool-${i}`, users));
       const cells = [`${figure((await redis.memory("USAGE", "capsvc:{pool-0}:usage", "SAMPLES", 0)) / 1e6)} MB for each pool`];
       for (const since of ["1h", "24h", "7d", "30d"]) cells.push(`${since} ${figure(median(await timed(5, () => send("GET", `/v1/usage?since=${since}`))))} ms`);
       cells.push(`\`capsvc usage\` ${figure(median(await timed(5, () => execFileSync(capsvcBin, ["usage", "--url", url, "--since", "30d"]))))} ms`);

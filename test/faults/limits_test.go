@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"testing"
@@ -23,6 +24,12 @@ func TestPoolsThatNobodyUsesGiveWayAtTheLimit(t *testing.T) {
 			})
 			d.wantStatus(http.StatusOK, r, "/v1/release", ticket)
 			d.wantStatus(http.StatusOK, r, "/v1/release", ticketIn(fmt.Sprint("unknown-", i), "ci"))
+		}
+		for _, r := range d.replicas {
+			d.until("the last pools' first pauses are over", func() bool {
+				_, listing := d.get(r, "/slots?format=text")
+				return !bytes.Contains(listing, []byte("RECOVERING"))
+			})
 		}
 		d.fullPool("new").servesEveryoneInOrder()
 		busy.servesEveryoneInOrder()
