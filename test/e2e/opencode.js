@@ -87,7 +87,8 @@ export function makeHome(extra = {}) {
     npm_config_audit: "false",
     ...extra,
   };
-  return { env, log: () => readdirSync(logs).map((name) => readFileSync(join(logs, name), "utf8")).join("") };
+  const logFiles = () => readdirSync(logs).filter((name) => name.endsWith(".log")); // 2.x briefly has a folder there too
+  return { env, log: () => logFiles().map((name) => readFileSync(join(logs, name), "utf8")).join("") };
 }
 
 /**
