@@ -9,7 +9,7 @@
 //
 // # Rules
 //
-// scripts.lua makes every state change, and alone decides who gets a slot.
+// scripts.lua, with its parts in lua/, makes every state change, and alone decides who gets a slot.
 //
 //  1. A ticket is granted only while its pool, its model and its user are each under
 //     their cap, its model is under its learned limit and not cooling down, and the
@@ -32,7 +32,7 @@
 //  9. A holder lends its slot to one ticket within it at a time, which inherits the slot
 //     if the holder finishes first.
 //
-// learning.lua has the rule for the learned limit, and journal.go says how usage is kept.
+// lua/learning.lua has the rule for the learned limit, and journal.go says how usage is kept.
 //
 // # Failures
 //

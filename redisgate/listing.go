@@ -91,7 +91,7 @@ func emptyPool(name string) wire.Pool {
 	return wire.Pool{Name: name, Source: wire.Source{}, Models: []wire.Model{}, Holders: []wire.Entry{}, Queue: []wire.Entry{}, Recent: []wire.Entry{}}
 }
 
-// parseListing reads the rows that listing.lua describes. Ages are as of the microsecond now.
+// parseListing reads the rows that lua/listing.lua describes. Ages are as of the microsecond now.
 func parseListing(name, rows string, now int64) (wire.Pool, error) {
 	p := emptyPool(name)
 	for text := range strings.SplitSeq(rows, "\n") {

@@ -9,7 +9,7 @@ import (
 	"capsvc/wire"
 )
 
-// An obstacle is why a ticket waits, as why_waiting in scripts.lua gives it.
+// An obstacle is why a ticket waits, as why_waiting in lua/waiters.lua gives it.
 type obstacle struct {
 	reason    string
 	cap, held int

@@ -24,7 +24,7 @@ type poll struct {
 
 func (pl *poll) isParked() bool { return pl.timer != nil }
 
-// appendArgs adds the arguments of register in scripts.lua, which also explains the modes.
+// appendArgs adds the arguments of register in lua/ticket_calls.lua, which also explains the modes.
 func (pl *poll) appendArgs(args []any) []any {
 	mode, place, t := "answer", "", &pl.ticket
 	if pl.isParked() {

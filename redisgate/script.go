@@ -3,7 +3,8 @@ package redisgate
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
+	"regexp"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
@@ -11,20 +12,22 @@ import (
 
 var (
 	//go:embed scripts.lua
-	rulesText string
-	//go:embed learning.lua
-	learningText string
-	//go:embed listing.lua
-	listingText string
-	//go:embed migrate.lua
-	migrateText string
+	mainText string
+	//go:embed lua
+	parts embed.FS
 
 	// Redis has no way for one script to load another, so the parts are joined here.
-	scriptText = strings.NewReplacer(
-		"-- include learning.lua", learningText, "-- include listing.lua", listingText, "-- include migrate.lua", migrateText,
-	).Replace(rulesText)
-	script = redis.NewScript(scriptText)
+	scriptText = regexp.MustCompile(`-- include \w+\.lua`).ReplaceAllStringFunc(mainText, readPart)
+	script     = redis.NewScript(scriptText)
 )
+
+func readPart(includeLine string) string {
+	text, err := parts.ReadFile("lua/" + strings.TrimPrefix(includeLine, "-- include "))
+	if err != nil {
+		panic(err) // both are built in, so no test would pass
+	}
+	return string(text)
+}
 
 // An execution is what the script is given, beside its target. scripts.lua explains each part.
 type execution struct {

@@ -71,7 +71,7 @@ func TestTheDocumentedACLIsEnoughAndHasNothingToSpare(t *testing.T) {
 
 	// Some commands run only after a silence, an hour or many thousand tickets, so they are read from the source.
 	needed := []string{"+srem", "+ping"}
-	for _, call := range regexp.MustCompile(`call\('([A-Z]+)'`).FindAllStringSubmatch(projectFiles(t, "redisgate/*.lua"), -1) {
+	for _, call := range regexp.MustCompile(`call\('([A-Z]+)'`).FindAllStringSubmatch(projectFiles(t, "redisgate/*.lua")+projectFiles(t, "redisgate/lua/*.lua"), -1) {
 		needed = append(needed, "+"+strings.ToLower(call[1]))
 	}
 	documented := documentedACL(t, "On every server")

@@ -1,4 +1,4 @@
--- Part of scripts.lua: says where waiters stand, and lists a pool. It decides nothing.
+-- Part of scripts.lua: lists a pool. It decides nothing.
 --
 -- A listing has these rows (listing.go reads them):
 --   pool, JSON with the settings in force, their source, the flags', and the counts (wire.Pool)
@@ -6,37 +6,8 @@
 --   holder, priority, the ticket as describe() gives it; the oldest holder is first
 --   waiter, what why_waiting gives, priority, the ticket; the next to be served is first
 --   recent, reason, when it finished, the ticket
---
--- Under fair, who goes next depends on who releases first. Positions take it that within
--- each class, users are served one ticket at a time in the order of K.rotation. That is
--- just what happens at a cap of 1.
 
-local function position(t)
-  local key = sort_key(t)
-  if pool.order ~= 'fair' then return call('ZRANK', K.queue, key) + 1 end
-  local class, user = string.sub(key, 1, 1), load_user(t.user)
-  local ahead = call('ZLEXCOUNT', K.queue, '-', '(' .. class)
-  local rounds_before, users_before = 0, 0
-  for subqueue in pairs(user.heads) do
-    local prefix = t.user .. '\t' .. subqueue .. '\t'
-    if string.sub(subqueue, 1, 1) == class then rounds_before = rounds_before + call('ZLEXCOUNT', K.subqueues, '[' .. prefix, '(' .. prefix .. key) end
-  end
-  for member, index_key in pairs(user.members) do
-    if index_key == K.rotation and string.sub(member, 1, 1) == class then users_before = call('ZLEXCOUNT', K.rotation, '[' .. class, '(' .. member) end
-  end
-  if rounds_before == 0 then return ahead + users_before + 1 end
-
-  -- Of very many users, the first hundred stand for all.
-  local sample, served_first = starting_with(K.rotation, class, '100'), 0
-  local scale = call('ZLEXCOUNT', K.rotation, '[' .. class .. '\t', '(' .. class .. '\n') / #sample
-  for i, member in ipairs(sample) do
-    local waiting = tonumber(string.match(member, '\t(%d+)\t[^\t]*$'))
-    served_first = served_first + math.min(waiting, rounds_before + (i * scale <= users_before and 1 or 0))
-  end
-  return math.min(ahead + math.max(rounds_before, math.floor(served_first * scale)) + 1, pool.waiting)
-end
-
-local function listing(limit)
+function explain.pool(limit)
   local rows = {}
   local function add(...) rows[#rows + 1] = table.concat({ ... }, '\t') end
   local function source(stored) return stored ~= nil and 'stored' or 'flag' end
