@@ -24,6 +24,14 @@ local function rate_wait()
 end
 
 local function next_in_order()
+  -- Under fifo nobody goes before the front of the queue. So while that may go, K.ready
+  -- is not needed, and is brought up to date once for a whole run of grants.
+  if pool.order == 'fifo' then
+    local id, user_cap = read_sort_key(call('ZRANGE', K.queue, '0', '0')[1])
+    local front = load(id)
+    if load_user(front.user).held < user_cap and not model_obstacle(counted_model(front)) then return front end
+  end
+  settle()
   local best
   for model, use in pairs(pool.models) do
     local first = use.waiting > 0 and not model_obstacle(model) and starting_with(K.ready, model, '1')[1]
@@ -53,14 +61,13 @@ end
 
 -- Gives out every slot that the rules allow.
 local function fill_slots()
-  settle()
-  while budget > 0 and not pool_obstacle() and not rate_wait() do
+  while budget > 0 and pool.waiting > 0 and not pool_obstacle() and not rate_wait() do
     local t = next_in_order()
-    if not t then return end
+    if not t then break end
     grant_to(t)
-    settle()
     budget = budget - 1
   end
+  settle()
 end
 
 -- Gives the microseconds until the passing of time alone may allow a grant, or 0.
