@@ -45,14 +45,10 @@ func (s *server) usage(c echo.Context, _ identity) error {
 	if err != nil {
 		return err
 	}
-	report, err := s.Gate.Usage(c.Request().Context(), strings.TrimSpace(c.QueryParam("pool")), since)
+	totalsOnly, _ := strconv.ParseBool(c.QueryParam("totals"))
+	report, err := s.Gate.Usage(c.Request().Context(), strings.TrimSpace(c.QueryParam("pool")), since, totalsOnly)
 	if err != nil {
 		return err
-	}
-	if totalsOnly, _ := strconv.ParseBool(c.QueryParam("totals")); totalsOnly {
-		for i := range report.Pools {
-			report.Pools[i].Users, report.Pools[i].Series = []wire.UserUsage{}, []wire.Step{}
-		}
 	}
 	return c.JSON(http.StatusOK, report)
 }

@@ -328,7 +328,7 @@ paths:
           schema: { type: string, pattern: "[0-9].*[A-Za-z]|^$", default: 24h }
         - name: totals
           in: query
-          description: With `true`, each pool's `users` and `series` are empty.
+          description: With `true`, each pool's `users` and `series` are empty, and the answer comes sooner.
           schema: { type: boolean, default: false }
       responses:
         "200":

@@ -33,9 +33,8 @@ var (
 )
 
 const (
-	// journalPage and readPage keep each exchange with Redis well under a millisecond.
+	// journalPage keeps each exchange with Redis well under a millisecond.
 	journalPage = 200
-	readPage    = 100
 	// longestGapMS bounds the held time that one addition counts. Only a stop of every
 	// replica leaves a longer gap, and who held what then is not known.
 	longestGapMS = 5 * 60_000

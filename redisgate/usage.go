@@ -18,7 +18,8 @@ import (
 // pool's goroutine, so no grant waits behind it.
 
 // Usage reports on one pool, or on all if pool is empty, up to the present.
-func (g *Gate) Usage(ctx context.Context, pool string, since time.Duration) (wire.Usage, error) {
+// With totalsOnly it leaves out the users and the series, which are most of the work.
+func (g *Gate) Usage(ctx context.Context, pool string, since time.Duration, totalsOnly bool) (wire.Usage, error) {
 	var v validator
 	if pool != "" {
 		pool = g.cfg.poolFor(&v, pool)
@@ -51,13 +52,18 @@ func (g *Gate) Usage(ctx context.Context, pool string, since time.Duration) (wir
 	}
 	window := usage.NewWindow(now, since)
 	report := wire.Usage{FromMS: window.From, ToMS: window.To, StepMS: window.Step, Pools: []wire.PoolUsage{}}
+	summarize := usage.Summarize
+	if totalsOnly {
+		summarize = usage.Total
+	}
 	for _, name := range names {
-		summary, err := usage.Summarize(window, g.usageReader(ctx, name))
+		summary, err := summarize(window, g.usageReader(ctx, name))
 		if spoils(err) {
 			return wire.Usage{}, err
 		}
-		if summary.Name = name; len(summary.Series) > 0 {
-			report.Pools = append(report.Pools, summary)
+		if summary != nil {
+			summary.Name = name
+			report.Pools = append(report.Pools, *summary)
 		}
 	}
 	return report, nil
@@ -96,17 +102,11 @@ return values`)
 func (g *Gate) usageReader(ctx context.Context, pool string) usage.Reader {
 	keys := []string{g.poolKey(pool, "usage")}
 	return func(fields []string) (values []string, err error) {
-		for page := range slices.Chunk(fields, readPage) {
-			err := g.use(ctx, func(ctx context.Context) error {
-				more, err := readFields.Run(ctx, g.redis, keys, page).StringSlice()
-				values = append(values, more...)
-				return err
-			})
-			if err != nil {
-				return nil, err
-			}
-		}
-		return values, nil
+		err = g.use(ctx, func(ctx context.Context) (err error) {
+			values, err = readFields.Run(ctx, g.redis, keys, fields).StringSlice()
+			return err
+		})
+		return values, err
 	}
 }
 

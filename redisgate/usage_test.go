@@ -19,7 +19,7 @@ import (
 // usage is a pool's in the last hour.
 func (g gate) usage(pool string) wire.PoolUsage {
 	g.t.Helper()
-	report, err := g.Usage(g.t.Context(), pool, time.Hour)
+	report, err := g.Usage(g.t.Context(), pool, time.Hour, false)
 	if err != nil || len(report.Pools) != 1 {
 		g.t.Fatalf("usage = %+v, %v", report, err)
 	}
@@ -123,7 +123,7 @@ func TestDamagedUsageStopsNoGrantAndHidesNoOtherPool(t *testing.T) {
 	if got := g.usage(""); got.Name != "q" {
 		t.Errorf("usage = %+v", got)
 	}
-	if _, err := g.Usage(t.Context(), "p", time.Hour); err == nil || !strings.Contains(err.Error(), "damaged") {
+	if _, err := g.Usage(t.Context(), "p", time.Hour, false); err == nil || !strings.Contains(err.Error(), "damaged") {
 		t.Errorf("the damaged pool gives %v", err)
 	}
 }

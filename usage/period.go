@@ -44,9 +44,7 @@ func (t *totals) add(more totals) {
 	if t.Limit == 0 || more.Limit != 0 && more.Limit < t.Limit {
 		t.Limit = more.Limit
 	}
-	for bin, n := range more.Waits {
-		t.Waits.add(bin, n)
-	}
+	t.Waits.addAll(more.Waits)
 }
 
 // A share is one user's figures. It is an array so that its JSON is short.

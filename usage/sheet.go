@@ -63,10 +63,10 @@ func (s Sheet) Sample(at int64, sample Sample) {
 func (s Sheet) Sums(read Reader) (map[string]string, error) {
 	// Oldest first: if two periods have one place, the later must win.
 	periods := slices.SortedFunc(maps.Keys(s), func(a, b period) int { return cmp.Compare(a.start, b.start) })
-	if err := load(read, periods, period.totalsField, func(p period, t totals) { s[p].add(t) }); err != nil {
+	if err := load(read, periods, totalsField, func(p period, t totals) { s[p].add(t) }); err != nil {
 		return nil, err
 	}
-	err := load(read, periods, period.usersField, func(p period, users shares) {
+	err := load(read, periods, usersField, func(p period, users shares) {
 		for user, more := range s[p].users {
 			users.add(user, more)
 		}
@@ -77,7 +77,7 @@ func (s Sheet) Sums(read Reader) (map[string]string, error) {
 	}
 	fields := map[string]string{}
 	for _, p := range periods {
-		fields[p.totalsField()], fields[p.usersField()] = encode(p, s[p].totals), encode(p, s[p].users)
+		fields[totalsField.of(p)], fields[usersField.of(p)] = encode(p, s[p].totals), encode(p, s[p].users)
 	}
 	return fields, nil
 }

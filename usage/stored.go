@@ -3,6 +3,7 @@ package usage
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -16,12 +17,20 @@ var rotations = map[int64]struct {
 	places int64
 }{minute: {"minute", 25 * 60}, 5 * minute: {"five", 25 * 12}, hour: {"hour", 31 * 24}, day: {"day", 32}}
 
-func (p period) totalsField() string {
-	rotation := rotations[p.length]
-	return fmt.Sprint(rotation.name, ":", p.start/p.length%rotation.places)
+// A field is one of the two that each period has.
+type field struct {
+	suffix string
+	// pageSize is how many are read, and then decoded, at a time. It keeps both Redis and this
+	// process from being busy with a report for so long that a grant would notice.
+	pageSize int
 }
 
-func (p period) usersField() string { return p.totalsField() + ":users" }
+var totalsField, usersField = field{"", 32}, field{":users", 2}
+
+func (f field) of(p period) string {
+	rotation := rotations[p.length]
+	return fmt.Sprint(rotation.name, ":", p.start/p.length%rotation.places, f.suffix)
+}
 
 type stored[T any] struct {
 	Start int64 `json:"start"`
@@ -41,17 +50,22 @@ func encode[T any](p period, value T) string {
 
 // load calls use for each of the periods that is stored. A place that has an older period
 // counts as empty. So does one that is damaged, or nothing could be added to it ever again.
-func load[T any](read Reader, periods []period, field func(period) string, use func(period, T)) error {
-	fields := make([]string, len(periods))
-	for i, p := range periods {
-		fields[i] = field(p)
-	}
-	values, err := read(fields)
-	for i, value := range values {
-		var s stored[T]
-		if text, err := decompressor.DecodeAll([]byte(value), nil); err == nil && json.Unmarshal(text, &s) == nil && s.Start == periods[i].start {
-			use(periods[i], s.Value)
+func load[T any](read Reader, periods []period, f field, use func(period, T)) error {
+	for page := range slices.Chunk(periods, f.pageSize) {
+		fields := make([]string, len(page))
+		for i, p := range page {
+			fields[i] = f.of(p)
+		}
+		values, err := read(fields)
+		if err != nil {
+			return err
+		}
+		for i, value := range values {
+			var s stored[T]
+			if text, err := decompressor.DecodeAll([]byte(value), nil); err == nil && json.Unmarshal(text, &s) == nil && s.Start == page[i].start {
+				use(page[i], s.Value)
+			}
 		}
 	}
-	return err
+	return nil
 }

@@ -7,67 +7,80 @@ import (
 	"capsvc/wire"
 )
 
-// Summarize reports on one pool, but for its name. If the pool was idle throughout, the series is empty.
-func Summarize(w Window, read Reader) (wire.PoolUsage, error) {
+// Total reports one pool's totals, with no name, users or series. It is nil if the pool was idle throughout.
+func Total(w Window, read Reader) (*wire.PoolUsage, error) {
+	var sum totals
+	used := false
+	err := load(read, w.fewestPeriods(), totalsField, func(_ period, t totals) {
+		sum.add(t)
+		used = true
+	})
+	if err != nil || !used {
+		return nil, err
+	}
+	return &wire.PoolUsage{
+		Grants: sum.Waits.count(), Throttled: sum.Throttled, HeldMS: sum.HeldMS,
+		WaitP50MS: sum.Waits.quantile(0.5), WaitP95MS: sum.Waits.quantile(0.95),
+		Users: []wire.UserUsage{}, Series: []wire.Step{},
+	}, nil
+}
+
+// Summarize is Total with the users and the series.
+func Summarize(w Window, read Reader) (*wire.PoolUsage, error) {
+	u, err := Total(w, read)
+	if u == nil {
+		return nil, err
+	}
+	if u.Series, err = seriesOf(w, read); err != nil {
+		return nil, err
+	}
+	if u.Users, err = usersOf(w, read); err != nil {
+		return nil, err
+	}
+	return u, nil
+}
+
+func seriesOf(w Window, read Reader) ([]wire.Step, error) {
 	var steps []period
-	var whole totals
 	byStep := map[period]*totals{}
-	covering, err := w.descend(read, func(p period, t totals) {
+	err := w.descend(read, func(p period, t totals) {
 		step := periodAt(w.Step, p.start)
 		if byStep[step] == nil {
 			steps, byStep[step] = append(steps, step), &totals{}
 		}
 		byStep[step].add(t)
-		whole.add(t)
 	})
-	if err != nil {
-		return wire.PoolUsage{}, err
-	}
-	u := wire.PoolUsage{
-		Grants: whole.Waits.count(), Throttled: whole.Throttled, HeldMS: whole.HeldMS,
-		WaitP50MS: whole.Waits.quantile(0.5), WaitP95MS: whole.Waits.quantile(0.95),
-	}
+	series := []wire.Step{}
 	for _, step := range steps {
 		t := byStep[step]
-		u.Series = append(u.Series, wire.Step{
+		series = append(series, wire.Step{
 			AtMS: step.start, Grants: t.Waits.count(), Throttled: t.Throttled, HeldMS: t.HeldMS,
 			PeakHeld: t.PeakHeld, PeakWaiting: t.PeakWaiting, Cap: t.Cap, Limit: t.Limit, WaitP95MS: t.Waits.quantile(0.95),
 		})
 	}
-	u.Users, err = usersOf(read, covering)
-	return u, err
+	return series, err
 }
 
 // descend calls use, oldest first, for each of the window's shortest periods in which the pool was
 // used. It looks at a day's hours only if that day is stored, and so on down.
-// It returns the fewest periods that cover the same use.
-func (w Window) descend(read Reader, use func(period, totals)) (covering []period, err error) {
-	candidates, coveredFrom := slices.Collect(periodsBetween(day, w.From, w.To+1)), w.To+1
-	for i, length := range lengths {
+func (w Window) descend(read Reader, use func(period, totals)) error {
+	candidates := slices.Collect(periodsBetween(day, w.From, w.To+1))
+	for i := 0; lengths[i] > w.shortestPeriod(); i++ {
 		var shorter []period
-		// The window may start in the middle of a period. From the next on, periods of this length cover it.
-		wholeFrom := periodAt(length, w.From+length-1).start
-		err := load(read, candidates, period.totalsField, func(p period, t totals) {
-			if p.start >= wholeFrom && p.start < coveredFrom {
-				covering = append(covering, p)
-			}
-			if length == w.shortestPeriod() {
-				use(p, t)
-			} else {
-				shorter = slices.AppendSeq(shorter, periodsBetween(lengths[i+1], max(p.start, w.From), min(p.end(), w.To+1)))
-			}
+		err := load(read, candidates, totalsField, func(p period, _ totals) {
+			shorter = slices.AppendSeq(shorter, periodsBetween(lengths[i+1], max(p.start, w.From), min(p.end(), w.To+1)))
 		})
-		if err != nil || len(shorter) == 0 {
-			return covering, err
+		if err != nil {
+			return err
 		}
-		candidates, coveredFrom = shorter, wholeFrom
+		candidates = shorter
 	}
-	return covering, nil
+	return load(read, candidates, totalsField, use)
 }
 
-func usersOf(read Reader, periods []period) ([]wire.UserUsage, error) {
+func usersOf(w Window, read Reader) ([]wire.UserUsage, error) {
 	sums := shares{}
-	err := load(read, periods, period.usersField, func(_ period, users shares) {
+	err := load(read, w.fewestPeriods(), usersField, func(_ period, users shares) {
 		for user, more := range users {
 			sums.add(user, more)
 		}
@@ -86,6 +99,6 @@ func usersOf(read Reader, periods []period) ([]wire.UserUsage, error) {
 // only if the pool was idle throughout.
 func Weight(now int64, read Reader) (weight int64, err error) {
 	days := slices.Collect(periodsBetween(day, now-Longest.Milliseconds(), now+1))
-	err = load(read, days, period.totalsField, func(_ period, t totals) { weight += 1 + t.HeldMS })
+	err = load(read, days, totalsField, func(_ period, t totals) { weight += 1 + t.HeldMS })
 	return weight, err
 }

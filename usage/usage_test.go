@@ -32,8 +32,10 @@ func (s store) add(fill func(Sheet)) {
 }
 
 func (s store) summary(now int64, since time.Duration) wire.PoolUsage {
-	u, _ := Summarize(NewWindow(now, since), s.read)
-	return u
+	if u, _ := Summarize(NewWindow(now, since), s.read); u != nil {
+		return *u
+	}
+	return wire.PoolUsage{}
 }
 
 var noon = time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC).UnixMilli()
@@ -115,8 +117,25 @@ func TestUsersPastTheLimitStillCount(t *testing.T) {
 	}
 }
 
+func TestAStoredPeriodOpensWhole(t *testing.T) {
+	s, today := store{}, periodAt(day, noon)
+	for field, value := range map[string]string{
+		totalsField.of(today): `{"throttled":2,"held_ms":900,"waits":{"0":1,"80":18,"9":1}}`,
+		usersField.of(today):  `{"u":[20,900,18415]}`,
+	} {
+		s[field] = string(compressor.EncodeAll(fmt.Appendf(nil, `{"start":%d,"value":%s}`, today.start, value), nil))
+	}
+	want := wire.PoolUsage{
+		Grants: 20, Throttled: 2, HeldMS: 900, WaitP50MS: 1023, WaitP95MS: 1023,
+		Users: []wire.UserUsage{{User: "u", Grants: 20, HeldMS: 900, WaitedMS: 18415}}, Series: []wire.Step{},
+	}
+	if diff := cmp.Diff(want, s.summary(noon, Longest)); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestADamagedPeriodIsStartedAfresh(t *testing.T) {
-	s := store{periodAt(day, noon).totalsField(): "not what was written"}
+	s := store{totalsField.of(periodAt(day, noon)): "not what was written"}
 	s.add(func(sheet Sheet) { sheet.Grant(noon, "u", 0) })
 	if u := s.summary(noon, time.Hour); u.Grants != 1 {
 		t.Errorf("%+v", u)

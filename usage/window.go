@@ -3,6 +3,7 @@ package usage
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -56,3 +57,13 @@ func NewWindow(now int64, since time.Duration) Window {
 }
 
 func (w Window) shortestPeriod() int64 { return min(w.Step, hour) }
+
+// fewestPeriods covers the window with the longest periods that fit. The last may not have ended.
+func (w Window) fewestPeriods() (periods []period) {
+	for at := w.From; at <= w.To; {
+		longest := slices.IndexFunc(lengths, func(length int64) bool { return at%length == 0 })
+		p := period{lengths[longest], at}
+		periods, at = append(periods, p), p.end()
+	}
+	return periods
+}

@@ -47,7 +47,7 @@ export function drawHistory() {
   }
   if (pool) refreshReport({ pool, since });
   else if (used) showReport();
-  refreshUsed(since); // last, since the service makes one report at a time and this is the slow one
+  refreshUsed(since); // last, since the service makes one report at a time
 }
 
 /** @param {Usage} [usage] */

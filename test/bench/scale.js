@@ -204,17 +204,23 @@ async function usage() {
       for (let i = 0; i < pools; i++) await storeHistory(`redis://127.0.0.1:${redis.options.port}`, fullMonth(`pool-${i}`, users));
       const cells = [`${figure((await redis.memory("USAGE", "capsvc:{pool-0}:usage", "SAMPLES", 0)) / 1e6)} MB for each pool`];
       for (const since of ["1h", "24h", "7d", "30d"]) cells.push(`${since} ${figure(median(await timed(5, () => send("GET", `/v1/usage?since=${since}`))))} ms`);
+      cells.push(`30d's totals ${figure(median(await timed(5, () => send("GET", "/v1/usage?since=30d&totals=true"))))} ms`);
       cells.push(`\`capsvc usage\` ${figure(median(await timed(5, () => execFileSync(capsvcBin, ["usage", "--url", url, "--since", "30d"]))))} ms`);
       row(`a full month of ${figure(users)} users, in ${pools} pool(s)`, cells.join(", "));
 
-      const grants = () => timed(1000, () => slots(send, { pool: "busy" })(() => {}));
+      const grants = () => timed(3000, () => slots(send, { pool: "busy" })(() => {}));
       const describe = (took) => `${figure(median(took))} ms, ${figure(quantile(took, 0.99))} ms at p99`;
-      const [alone, asker] = [await grants(), connect(url)];
-      (async () => {
-        for (;;) await asker("GET", "/v1/usage?since=30d");
-      })().catch(() => {}); // it ends by being closed
-      row("the same, an acquire and a release", `${describe(alone)}; beside one 30-day query after another, ${describe(await grants())}`);
-      await asker.close();
+      const beside = async (program, ...args) => {
+        const { child, stop } = launch(program, args, { stdio: "ignore" });
+        const took = await grants();
+        if (child.exitCode !== null) throw new Error(`${program} failed`);
+        await stop();
+        return describe(took);
+      };
+      await grants(); // to warm up
+      row("the same, an acquire and a release", describe(await grants()));
+      row("beside one 30-day query after another", await beside("curl", "--fail-early", "--fail", `${url}/v1/usage?since=30d#[1-1000000]`));
+      row("beside any program that keeps a core busy", await beside("sh", "-c", "while :; do :; done"));
     });
   }
 }
