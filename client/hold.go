@@ -19,8 +19,8 @@ type HoldOptions struct {
 	// PositionEvery is how often a waiter learns its position, if a third of the lease is
 	// too rare. A grant always arrives at once.
 	PositionEvery time.Duration
-	// Observe is given the outcome of each call while the ticket waits or holds. It runs on
-	// the ticket's own goroutine, and must not block.
+	// Observe is given the outcome of each call while the ticket waits or holds. It is not
+	// called concurrently, and must not block.
 	Observe func(Progress)
 }
 
@@ -70,16 +70,9 @@ func (c *Client) Hold(ctx context.Context, ticket wire.Ticket, options HoldOptio
 	if ctx.Err() != nil {
 		return nil, &WaitError{Err: context.Cause(ctx), Place: ticket.Place}
 	}
-	slot, granted := c.newSlot(ctx, ticket), make(chan struct{})
-	go func() {
-		if k := newKeeper(slot, options); k.wait() {
-			close(granted)
-			k.keep()
-		}
-	}()
-	select {
-	case <-granted:
-	case <-slot.ctx.Done():
+	slot := c.newSlot(ctx, ticket)
+	if k := newKeeper(slot, options); k.wait() {
+		go k.keep()
 	}
 	if slot.ctx.Err() != nil {
 		slot.Release()

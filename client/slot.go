@@ -21,9 +21,9 @@ type Slot struct {
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// calls outlasts ctx. A call that is parked when the ticket is released is left for the
+	// renews outlasts ctx. A renew that is parked when the ticket is released is left for the
 	// service to answer, because hanging up would cost its connection.
-	calls    context.Context
+	renews   context.Context
 	hangUp   context.CancelFunc
 	finished sync.Once
 
@@ -35,7 +35,7 @@ func (c *Client) newSlot(ctx context.Context, ticket wire.Ticket) *Slot {
 	ticket.ID, ticket.WaitMS = cmp.Or(ticket.ID, newID()), 0
 	s := &Slot{client: c, ticket: ticket}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	s.calls, s.hangUp = context.WithCancel(context.Background())
+	s.renews, s.hangUp = context.WithCancel(context.Background())
 	context.AfterFunc(s.ctx, s.Release)
 	return s
 }
