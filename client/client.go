@@ -30,6 +30,8 @@ type service struct {
 	connections atomic.Pointer[http.Client]
 	overlapping atomic.Int32 // the extra tries that renewUrgently has open
 	releases    tasks
+	// waitsAreShort is whether the latest ticket that had to wait was granted within shortWait.
+	waitsAreShort atomic.Bool
 }
 
 // New returns a client for the service at address, which may have a path prefix.

@@ -1,7 +1,9 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"net"
@@ -156,6 +158,34 @@ func TestSlotsReuseConnections(t *testing.T) {
 	if opened := f.connections.Load(); opened > 4*atOnce {
 		t.Errorf("%d tickets, %d at once, opened %d connections", atOnce*rounds, atOnce, opened)
 	}
+}
+
+func TestAFirstCallParksOnlyWhileWaitsAreShort(t *testing.T) {
+	firstWaitMS := make(chan int64, 1)
+	var seen sync.Map
+	f := newFixture(t, func(w http.ResponseWriter, r *http.Request, service http.Handler) {
+		body, _ := io.ReadAll(r.Body)
+		var asked wire.Ticket
+		if json.Unmarshal(body, &asked) == nil && r.URL.Path == "/v1/acquire" {
+			if _, again := seen.LoadOrStore(asked.ID, true); !again {
+				firstWaitMS <- asked.WaitMS
+			}
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		service.ServeHTTP(w, r)
+	})
+	holder := f.hold(ticket)
+	<-firstWaitMS
+	// Each ticket waits until its first call is answered, so one that parks there has waited long.
+	for i, parks := range []bool{false, true, false} {
+		next, err := f.Hold(t.Context(), ticket, client.HoldOptions{Observe: func(client.Progress) { holder.Release() }})
+		f.must(err)
+		if waitMS := <-firstWaitMS; parks != (waitMS > 0) {
+			t.Errorf("ticket %d began with wait_ms %d", i, waitMS)
+		}
+		holder = next
+	}
+	holder.Release()
 }
 
 func TestAGrantFromBeforeTheMachineSleptIsNotTrusted(t *testing.T) {

@@ -21,9 +21,10 @@ const (
 
 // Two calls are spared where waits and work are very short.
 const (
-	// firstPark is for a first call whose answer nobody observes. It is short, because only
-	// that answer gives the ticket its place.
-	firstPark = 500 * time.Millisecond
+	// shortWait is how long a ticket's first call parks while the client's waits have been
+	// shorter than that. Otherwise it does not park, because only its answer gives the ticket
+	// its place and its position, and those matter in a long wait.
+	shortWait = 500 * time.Millisecond
 	// firstRenew is how long after the grant the renews begin.
 	firstRenew = time.Millisecond
 )
@@ -50,9 +51,10 @@ func newKeeper(slot *Slot, options HoldOptions) *keeper {
 
 // wait acquires until the ticket is granted or finished, and says whether it was granted.
 func (k *keeper) wait() bool {
-	for !k.holding && sleepUntil(k.slot.ctx, k.nextCallAt) {
+	for began := time.Now(); !k.holding && sleepUntil(k.slot.ctx, k.nextCallAt); {
 		sentAt := readClocks()
 		status, err := k.acquire()
+		k.noteWait(time.Since(began), status)
 		k.record(status, err, sentAt.monotonic, waiterRetry)
 		switch {
 		case Refused(err):
@@ -78,13 +80,23 @@ func (k *keeper) acquire() (wire.Status, error) {
 	if k.mayPark {
 		return k.park(k.slot.ctx, k.slot.client.Acquire, min(k.slot.lease()/3, cmp.Or(k.options.PositionEvery, k.slot.lease())))
 	}
-	ctx, cancel := context.WithTimeout(k.slot.ctx, min(answerLimit, cmp.Or(k.options.MaxOutage, answerLimit)))
+	var wait time.Duration
+	if k.failingSince.IsZero() && k.slot.client.waitsAreShort.Load() {
+		wait = shortWait
+	}
+	ctx, cancel := context.WithTimeout(k.slot.ctx, wait+min(answerLimit, cmp.Or(k.options.MaxOutage, answerLimit)))
 	defer cancel()
 	ticket := k.slot.Ticket()
-	if k.options.Observe == nil && k.options.MaxOutage == 0 && k.failingSince.IsZero() {
-		ticket.WaitMS = firstPark.Milliseconds()
-	}
+	ticket.WaitMS = wait.Milliseconds()
 	return k.slot.client.Acquire(ctx, ticket)
+}
+
+// noteWait learns from an acquire's outcome, before that is recorded, how long waits are just now.
+// A grant on the first call says nothing new.
+func (k *keeper) noteWait(waited time.Duration, status wire.Status) {
+	if waited >= shortWait || status.State == wire.Held && k.slot.Status().State == wire.Waiting {
+		k.slot.client.waitsAreShort.Store(waited < shortWait)
+	}
 }
 
 // keep renews until the ticket is finished.

@@ -57,7 +57,8 @@ func main() {
 func contend(service *client.Client, s settings) grant {
 	ticket := wire.Ticket{Pool: s.Name, User: fmt.Sprint("process-", os.Getpid()), UserCap: s.Cap}
 	asked := now()
-	slot, err := service.Hold(context.Background(), ticket, client.HoldOptions{})
+	asInTheProxy := client.HoldOptions{MaxOutage: 5 * time.Minute, Observe: func(client.Progress) {}}
+	slot, err := service.Hold(context.Background(), ticket, asInTheProxy)
 	must(err)
 	defer slot.Release()
 	granted := now()
