@@ -1,45 +1,89 @@
 package proxy
 
 import (
+	"bytes"
+	"compress/gzip"
+	"compress/zlib"
 	"errors"
 	"io"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"capsvc/wire"
 )
 
 // waiterBytes is roughly what a waiting request costs apart from its body. Counting it bounds
 // the number of small ones.
 const waiterBytes = 64 << 10
 
+// zstdWindow bounds what a body can make its decoder allocate. No usual level of compression needs more.
+const zstdWindow = 8 << 20
+
 // readBody reads all of a body before its request waits. That is how the model is known, and
 // the server notices a caller's hanging up only once it has nothing more to read.
 func (p *Proxy) readBody(w http.ResponseWriter, r *http.Request, space *space) ([]byte, error) {
+	connection := http.NewResponseController(w)
+	_ = connection.SetReadDeadline(time.Now().Add(p.Limits.Silence))
+	body, err := p.readAll(r.Body, max(r.ContentLength, 0), space)
+	if err == nil {
+		_ = connection.SetReadDeadline(time.Time{})
+	}
+	return body, err
+}
+
+// decompress gives a body as the upstream will read it, or as it is if it cannot be decompressed.
+// It fails only at a limit.
+func (p *Proxy) decompress(body []byte, encoding string, space *space) ([]byte, error) {
+	var plain io.Reader
+	var err error
+	switch wire.FoldName(encoding) {
+	case "gzip":
+		plain, err = gzip.NewReader(bytes.NewReader(body))
+	case "deflate":
+		plain, err = zlib.NewReader(bytes.NewReader(body))
+	case "zstd":
+		// With no concurrency it starts no goroutine, and so need not be closed.
+		plain, err = zstd.NewReader(bytes.NewReader(body), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))
+	default:
+		return body, nil
+	}
+	if err != nil {
+		return body, nil
+	}
+	text, err := p.readAll(plain, 0, space)
+	if err != nil && !errors.As(err, new(*problem)) {
+		return body, nil
+	}
+	return text, err
+}
+
+// readAll reads within the limits. size is 0 if it is not known.
+func (p *Proxy) readAll(from io.Reader, size int64, space *space) ([]byte, error) {
 	tooLarge := func() error {
 		return problemf(http.StatusRequestEntityTooLarge, "the request is over %d MiB: compact the conversation, or leave out large files", p.Limits.Body>>20)
 	}
-	if r.ContentLength > p.Limits.Body {
+	if size > p.Limits.Body {
 		return nil, tooLarge()
 	}
-	if err := space.take(waiterBytes + max(r.ContentLength, 0)); err != nil {
+	if err := space.take(waiterBytes + size); err != nil {
 		return nil, err
 	}
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(p.Limits.Silence))
-	body := make([]byte, 0, max(r.ContentLength, 0)+1) // One more, to read the end into.
+	body := make([]byte, 0, size+1) // One more, to read the end into.
 	for {
-		n, err := r.Body.Read(body[len(body):cap(body)])
+		n, err := from.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
 		switch {
 		case int64(len(body)) > p.Limits.Body:
 			return nil, tooLarge()
 		case errors.Is(err, io.EOF):
-			_ = connection.SetReadDeadline(time.Time{})
 			return body, nil
 		case err != nil:
 			return nil, err
-		case len(body) == cap(body): // Its length was not given.
+		case len(body) == cap(body):
 			body = slices.Grow(body, waiterBytes)
 			if err := space.take(int64(cap(body) - len(body))); err != nil {
 				return nil, err

@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// contents are what the proxy reads in a body. A compressed body or a form has none.
+// contents are what the proxy reads in a body. One that is not JSON, such as a form, has none.
 type contents struct {
 	model string
 	// endsInPrompt is set if the conversation's last words are a person's.

@@ -2,12 +2,16 @@ package proxy_test
 
 import (
 	"bufio"
+	"compress/gzip"
+	"compress/zlib"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/klauspost/compress/zstd"
 
 	"capsvc/proxy"
 	"capsvc/wire"
@@ -60,6 +64,38 @@ func TestAPostCountsUnlessItIsKnownToBeFree(t *testing.T) {
 		equal(t, f.reaches(0, i+1).Queue[i].Model, c.model)
 	}
 	equal(t, len(f.arrivals), 0)
+}
+
+func TestACompressedBodyCountsForItsModelAndPassesUnchanged(t *testing.T) {
+	f := newFixture(t, 4)
+	f.set(wire.Settings{Models: wire.To(wire.ModelCaps{"m": new(1)})})
+	p := f.proxy(func(c *proxy.Config) { c.Limits.Body = 1 << 20 })
+	for encoding, newWriter := range map[string]func(io.Writer) io.WriteCloser{
+		"GZIP":    func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) },
+		"deflate": func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
+		"zstd":    func(w io.Writer) io.WriteCloser { z, _ := zstd.NewWriter(w); return z },
+	} {
+		compress := func(padding int) string {
+			var body strings.Builder
+			w := newWriter(&body)
+			_, _ = io.WriteString(w, `{"input":"`+strings.Repeat("x", padding)+`","model":"m"}`)
+			must(t, w.Close())
+			return body.String()
+		}
+		send := func(body string) try {
+			return p.send("POST /v1/responses", strings.NewReader(body), "Content-Encoding: "+encoding)
+		}
+		send(compress(1<<20)).expect(http.StatusRequestEntityTooLarge, "over 1 MiB")
+
+		body := compress(200_000)
+		send(body)
+		first := f.next(body)
+		send(body)
+		equal(t, f.reaches(1, 1).Queue[0].Reason, wire.ModelFull)
+		first.end()
+		f.next(body).end()
+		f.reaches(0, 0)
+	}
 }
 
 func TestAPathGoesUnderTheUpstreamsWithOneVersion(t *testing.T) {

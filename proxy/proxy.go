@@ -136,7 +136,12 @@ func (p *Proxy) serveInSlot(w http.ResponseWriter, r *http.Request, who member) 
 	if err != nil {
 		return err
 	}
-	from := describe(r, body)
+	scratch := p.room.open(who.user)
+	plain, err := p.decompress(body, r.Header.Get("Content-Encoding"), scratch)
+	from := describe(r, plain)
+	if scratch.free(); err != nil {
+		return err
+	}
 	retry := p.retries.of(who.user, from)
 	if retry.wasCutOff() {
 		return p.evicted()
