@@ -6,6 +6,6 @@
 // home, where the plugin looks it up by the service's address.
 //
 // opencode says nothing when it skips a plugin. So Examine does as each line of opencode would: it
-// finds and merges the config files (lines.go), reads the options (settings.go), and calls the
+// finds and merges the config files (lines.go), reads the options (options.go), and calls the
 // service through the proxy and with the certificates that opencode's runtime would use (route.go).
 package setup

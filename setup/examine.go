@@ -72,7 +72,7 @@ type examination struct {
 }
 
 func (x examination) run(ctx context.Context) {
-	configs, unreadable := x.configs(x.line)
+	configs, unreadable := x.readConfigs(x.line)
 	for _, err := range unreadable {
 		x.say(failed, "%v.", err)
 	}
@@ -120,7 +120,7 @@ func (x examination) checkStarts(configs []*config) {
 
 // ownEntries lists capsvc's, without those that a later entry cancels.
 func (x examination) ownEntries(configs []*config) (own []entry) {
-	for _, e := range x.entries(x.line, configs) {
+	for _, e := range x.entriesLoaded(x.line, configs) {
 		switch {
 		case e.isPredecessor():
 			x.say(notable, "%s", predecessorNote(x.short(e.config.path)))
@@ -212,7 +212,7 @@ func (x examination) checkAccepted(ctx context.Context, loaded []entry, configs 
 	if len(loaded) > 1 {
 		x.say(fine, "Work counts once, with the options in %s.", file)
 	}
-	o, err := e.config.readOptions(e.config.source(e.options))
+	o, err := e.readOptions()
 	if err == nil {
 		err = o.check()
 	}
@@ -279,5 +279,5 @@ func (x examination) checkPools(ctx context.Context, s service, o options, confi
 	if err != nil {
 		x.say(failed, "The service can grant nothing now: %v.", err)
 	}
-	x.listPools(x.place.providers(configs), o, s.me, slots)
+	x.listPools(x.providersIn(configs), o, s.me, slots)
 }

@@ -180,7 +180,7 @@ func (s *scope) entriesElsewhere() (entries []entry) {
 		seen = append(seen, c.path)
 	}
 	for _, l := range []line{line1, line2} {
-		configs, _ := s.place.configs(l)
+		configs, _ := s.readConfigs(l)
 		for _, c := range configs {
 			if !slices.Contains(seen, c.path) {
 				seen = append(seen, c.path)

@@ -136,8 +136,8 @@ func isOn(variable string) bool {
 	return value == "1" || value == "true"
 }
 
-// configs reads those of a line that exist.
-func (p place) configs(l line) (configs []*config, unreadable []error) {
+// readConfigs reads those of a line that exist.
+func (p place) readConfigs(l line) (configs []*config, unreadable []error) {
 	for _, path := range p.configPaths(l) {
 		c, err := p.read(path)
 		if err != nil {
@@ -156,8 +156,8 @@ func (p place) read(path string) (*config, error) {
 	return readConfig(path)
 }
 
-// entries lists the plugins that a line would try to load, in order.
-func (p place) entries(l line, configs []*config) (entries []entry) {
+// entriesLoaded lists the plugins that a line would try to load, in order.
+func (p place) entriesLoaded(l line, configs []*config) (entries []entry) {
 	for _, c := range configs {
 		if l == line2 {
 			entries = append(entries, c.entries(pluginKey, pluginsKey)...)

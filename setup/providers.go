@@ -17,8 +17,8 @@ import (
 
 type providerRow struct{ provider, pool, cap string }
 
-// providers lists those that the configs name, and those that the user has logged in to.
-func (p place) providers(configs []*config) []string {
+// providersIn lists those that the configs name, and those that the user has logged in to.
+func (p place) providersIn(configs []*config) []string {
 	named := p.loggedIn()
 	var enabled, disabled []string
 	for _, c := range configs {

@@ -48,7 +48,7 @@ func Remove(project bool) (o Outcome, err error) {
 
 func addressesIn(entries []entry) (addresses []string) {
 	for _, e := range entries {
-		options, _ := e.config.readOptions(e.config.source(e.options))
+		options, _ := e.readOptions()
 		addresses = append(addresses, baseURL(options.given("url")))
 	}
 	return addresses

@@ -49,6 +49,10 @@ func (c *config) readOptions(source string) (o options, err error) {
 	return o, nil
 }
 
+func (e entry) readOptions() (options, error) {
+	return e.config.readOptions(e.config.source(e.options))
+}
+
 // given is an option as text. An unset placeholder leaves it blank.
 func (o options) given(name string) string {
 	if o[name] == nil {
