@@ -86,17 +86,8 @@ export class Family {
    */
   #aheadOfSubagents(main, place) {
     for (const { ticket, parent } of this.works.values()) {
-      if (ticket?.place && this.#descends(parent, main.description.session)) place = Math.min(place ?? Infinity, ticket.place - 1);
+      if (ticket?.place && parent && this.#sessions.rootOf(parent) === main.root) place = Math.min(place ?? Infinity, ticket.place - 1);
     }
     return place;
-  }
-
-  /**
-   * @param {string | null | undefined} session
-   * @param {string} root
-   * @returns {boolean}
-   */
-  #descends(session, root) {
-    return typeof session === "string" && (session === root || this.#descends(this.#sessions.get(session).parent, root));
   }
 }

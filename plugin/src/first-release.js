@@ -3,6 +3,7 @@
 import { copies, copiesIn, isFor } from "./copies.js";
 import { readSettings } from "./options.js";
 import { shared } from "./shared.js";
+import { HANDOVER_MS } from "./times.js";
 
 /** @import { Copy } from "./copies.js" */
 /** @import { Context, Event } from "./opencode2.js" */
@@ -12,8 +13,6 @@ import { shared } from "./shared.js";
 const VERSION = "0.1.0";
 const KEY = Symbol.for("opencode-capsvc 0.1.0 gate");
 const OPTIONS = ["url", "max", "user", "pools", "count", "idleSeconds", "whenUnreachable"];
-/** How long its work outlives an instance, in case another takes over. */
-const HANDOVER_MS = 10_000;
 
 const store = /** @type {{[KEY]?: OldGate}} */ (globalThis);
 const nothing = async () => {};

@@ -9,6 +9,7 @@ import { Instance } from "./instance.js";
 import { sharedGate } from "./shared.js";
 import { printInRun } from "./stderr.js";
 import { throttleOf } from "./throttle.js";
+import { HANDOVER_MS } from "./times.js";
 import { markHeaders, nextTry, requestFor, setSlotHeader, watchResponse } from "./traffic.js";
 import { leaveUnfinished, resumeUnfinished } from "./upgrade2.js";
 
@@ -35,8 +36,6 @@ import { leaveUnfinished, resumeUnfinished } from "./upgrade2.js";
  * @property {{register(definition: object, methods: object): Promise<Channel>}} rpc
  */
 
-/** How long a project's subagents outlive an instance that was not shut down, in case another takes over. */
-const HANDOVER_MS = 10_000;
 /** How far events may trail the cleanup that they explain. */
 const TRAIL_MS = 100;
 

@@ -1,5 +1,9 @@
-// The plugin's delays, which a test may shorten.
+// The plugin's delays.
 
+/** How long a project's work outlives an instance that opencode 2.x closes without shutting down, in case another takes over. */
+export const HANDOVER_MS = 10_000;
+
+/** Those that a test may shorten. */
 export const TIMES = {
   /** A shorter wait is not worth a notice. */
   momentMs: 1500,
