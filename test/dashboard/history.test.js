@@ -23,7 +23,7 @@ browserTest("a page opened after a rush shows its grants, its peak, its 429s and
 });
 
 browserTest(
-  "history covers an hour, a day or a week, also of a pool that has gone, and the keyboard reads each step",
+  "history covers an hour, a day, a week or 30 days, also of a pool that has gone, and the keyboard reads each step",
   async (t) => {
     const redis = await startRedis();
     t.after(() => redis.stop());
@@ -33,6 +33,7 @@ browserTest(
       ...[1, 2, 3].map(() => hold("dev-1", 30 * minute, { held: 3, waiting: 12, limit: 3, throttled: 2, waited: 15 })),
       hold("dev-2", 5 * hour),
       hold("ci", 72 * hour, { to: start - 71 * hour }),
+      hold("dev-3", 29 * 24 * hour, { to: start - (29 * 24 - 2) * hour }),
     ]);
     const service = await serve(t, ["--redis", redis.url, "--pool", "unused=1"]);
     const page = await open(t, service.url);
@@ -55,6 +56,8 @@ browserTest(
     await link(page, "Week").click();
     await page.reload();
     await reads(users, ["ci", "dev-1", "dev-2"]);
+    await link(page, "30 days").click();
+    await reads(users, ["dev-3", "ci", "dev-1", "dev-2"]);
 
     await page.getByRole("combobox", { name: "Pool" }).selectOption("unused");
     await page.getByText("No use in that time.").waitFor();
