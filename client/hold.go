@@ -43,7 +43,7 @@ var ErrOutage = errors.New("gave up")
 type WaitError struct {
 	// Err is the context's cause, a refusal, an EndedError or ErrOutage.
 	Err error
-	// Place puts a later ticket where this one stood. It is 0 if this one never had one.
+	// Place puts a later ticket where this one stood. It is 0 if no call had been answered.
 	Place int64
 }
 
