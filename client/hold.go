@@ -71,6 +71,7 @@ func (c *Client) Hold(ctx context.Context, ticket wire.Ticket, options HoldOptio
 		return nil, &WaitError{Err: context.Cause(ctx), Place: ticket.Place}
 	}
 	slot := c.newSlot(ctx, ticket)
+	defer context.AfterFunc(slot.ctx, slot.hangUp)()
 	if k := newKeeper(slot, options); k.wait() {
 		go k.keep()
 	}

@@ -160,6 +160,22 @@ func TestSlotsReuseConnections(t *testing.T) {
 	}
 }
 
+func TestACallersDeadlineCostsOnlyItsOwnConnection(t *testing.T) {
+	f := newFixture(t, nil)
+	_, err := f.Acquire(t.Context(), wire.Ticket{Pool: "p", ID: "holder"})
+	f.must(err)
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	transports := 0
+	f.ConfigureTransport(func(*http.Transport) { transports++ })
+	if _, err := f.Hold(ctx, ticket, client.HoldOptions{}); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("got %v, want the deadline", err)
+	}
+	if f.Flush(t.Context()); transports != 1 {
+		t.Errorf("the client dropped all its connections %d times", transports-1)
+	}
+}
+
 func TestAFirstCallParksOnlyWhileWaitsAreShort(t *testing.T) {
 	firstWaitMS := make(chan int64, 1)
 	var seen sync.Map

@@ -78,13 +78,13 @@ func (k *keeper) wait() bool {
 
 func (k *keeper) acquire() (wire.Status, error) {
 	if k.mayPark {
-		return k.park(k.slot.ctx, k.slot.client.Acquire, min(k.slot.lease()/3, cmp.Or(k.options.PositionEvery, k.slot.lease())))
+		return k.park(k.slot.client.Acquire, min(k.slot.lease()/3, cmp.Or(k.options.PositionEvery, k.slot.lease())))
 	}
 	var wait time.Duration
 	if k.failingSince.IsZero() && k.slot.client.waitsAreShort.Load() {
 		wait = shortWait
 	}
-	ctx, cancel := context.WithTimeout(k.slot.ctx, wait+min(answerLimit, cmp.Or(k.options.MaxOutage, answerLimit)))
+	ctx, cancel := context.WithTimeout(k.slot.calls, wait+min(answerLimit, cmp.Or(k.options.MaxOutage, answerLimit)))
 	defer cancel()
 	ticket := k.slot.Ticket()
 	ticket.WaitMS = wait.Milliseconds()
@@ -111,7 +111,7 @@ func (k *keeper) keep() {
 
 func (k *keeper) renew() (wire.Status, error) {
 	if k.mayPark {
-		return k.park(k.slot.renews, k.slot.client.Renew, k.slot.lease()/3)
+		return k.park(k.slot.client.Renew, k.slot.lease()/3)
 	}
 	return k.slot.client.renewUrgently(k.slot.ctx, k.slot.Ticket())
 }
@@ -119,8 +119,8 @@ func (k *keeper) renew() (wire.Status, error) {
 // park makes a call that the service may keep open for wait. The lease was last restarted
 // up to a third of it before this call, which may take another third. So giving up on a
 // silent call after a sixth more leaves a sixth in which to try again.
-func (k *keeper) park(ctx context.Context, call func(context.Context, wire.Ticket) (wire.Status, error), wait time.Duration) (wire.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, wait+min(answerLimit, k.slot.lease()/6))
+func (k *keeper) park(call func(context.Context, wire.Ticket) (wire.Status, error), wait time.Duration) (wire.Status, error) {
+	ctx, cancel := context.WithTimeout(k.slot.calls, wait+min(answerLimit, k.slot.lease()/6))
 	defer cancel()
 	ticket := k.slot.Ticket()
 	ticket.WaitMS = wait.Milliseconds()

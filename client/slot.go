@@ -21,9 +21,10 @@ type Slot struct {
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// renews outlasts ctx. A renew that is parked when the ticket is released is left for the
-	// service to answer, because hanging up would cost its connection.
-	renews   context.Context
+	// calls outlasts ctx. A renew that is parked when the ticket is released is left for the
+	// service to answer, because hanging up would cost its connection. Nor does a call see
+	// the deadline of ctx, which it would take for the service's silence.
+	calls    context.Context
 	hangUp   context.CancelFunc
 	finished sync.Once
 
@@ -35,7 +36,7 @@ func (c *Client) newSlot(ctx context.Context, ticket wire.Ticket) *Slot {
 	ticket.ID, ticket.WaitMS = cmp.Or(ticket.ID, newID()), 0
 	s := &Slot{client: c, ticket: ticket}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
-	s.renews, s.hangUp = context.WithCancel(context.Background())
+	s.calls, s.hangUp = context.WithCancel(context.Background())
 	context.AfterFunc(s.ctx, s.Release)
 	return s
 }
