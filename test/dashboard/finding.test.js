@@ -50,6 +50,7 @@ browserTest("a search finds tickets in every pool, narrows the pools, and can be
   const page = await open(t, service.url);
 
   await field(page, "Find").fill("nightly");
+  await page.waitForURL(/find=nightly/);
 
   for (const tab of [page, await open(t, page.url())]) {
     await reads(tab.locator(".found :is(.standing, .in-pool)"), ["holding", "nightly", "33rd of 40", "zai"]);
