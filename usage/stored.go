@@ -20,8 +20,8 @@ var rotations = map[int64]struct {
 // A field is one of the two that each period has.
 type field struct {
 	suffix string
-	// pageSize is how many are read, and then decoded, at a time. It keeps both Redis and this
-	// process from being busy with a report for so long that a grant would notice.
+	// pageSize is how many are read, and then decoded, at a time. It is small, because grants
+	// share Redis and this process with a report.
 	pageSize int
 }
 
