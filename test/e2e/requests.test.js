@@ -185,6 +185,8 @@ onEachLine("a slot per request", (setup) => {
   for (const per of KINDS) {
     test(`in a ${per} pool, a refusal is reported, the slot goes to another meanwhile, and the retry keeps its place`, async (t) => {
       const { model, pool, capsvc, project, hold, request } = await setup(t, { cap: 1, per });
+      // Two refusals would start a cool-down, in which nobody gets the slot and which ends just as the retry comes.
+      await pool.set({ adapt: false });
       const proxy = await startProxy(t, capsvc.url);
       const go = latch();
       model.script("main", { status: 529, headers: { "retry-after-ms": "150" } }, fanOut(jobs("a", 3)));
