@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
 
 	"capsvc/wire"
@@ -41,10 +42,12 @@ func (p *Proxy) decompress(body []byte, encoding string, space *space) ([]byte, 
 	var plain io.Reader
 	var err error
 	switch wire.FoldName(encoding) {
-	case "gzip":
+	case "gzip", "x-gzip":
 		plain, err = gzip.NewReader(bytes.NewReader(body))
 	case "deflate":
 		plain, err = zlib.NewReader(bytes.NewReader(body))
+	case "br":
+		plain = brotli.NewReader(bytes.NewReader(body))
 	case "zstd":
 		// With no concurrency it starts no goroutine, and so need not be closed.
 		plain, err = zstd.NewReader(bytes.NewReader(body), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow))

@@ -57,7 +57,7 @@ func describe(r *http.Request, body []byte) caller {
 	if inPath := geminiRoute.FindStringSubmatch(r.URL.Path); inPath != nil {
 		read.model = inPath[1]
 	}
-	c.label, c.model = fit(c.label), fit(cmp.Or(read.model, c.model))
+	c.label, c.model = fit(c.label), fit(cmp.Or(read.model, modelInForm(r.Header.Get("Content-Type"), body), c.model))
 	return c
 }
 
@@ -95,9 +95,11 @@ func describeOpencode(header http.Header, read contents) caller {
 // shortID is the end of an id, since some begin with the time.
 func shortID(id string) string { return id[max(len(id)-8, 0):] }
 
+// longestName is the most bytes of a model's name, or of a label, that are passed on.
+const longestName = 128
+
 // fit makes a caller's text one that the service accepts, so that an odd name fails no request.
 func fit(text string) string {
-	const most = 128
-	text = wire.Printable(text[:min(len(text), most)])
-	return strings.ToValidUTF8(text[:min(len(text), most)], "")
+	text = wire.Printable(text[:min(len(text), longestName)])
+	return strings.ToValidUTF8(text[:min(len(text), longestName)], "")
 }

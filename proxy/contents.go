@@ -1,7 +1,11 @@
 package proxy
 
 import (
+	"bytes"
+	"io"
 	"iter"
+	"mime"
+	"mime/multipart"
 	"slices"
 	"strings"
 	"unsafe"
@@ -9,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// contents are what the proxy reads in a body. One that is not JSON, such as a form, has none.
+// contents are what the proxy reads in a body. One that is not JSON has none.
 type contents struct {
 	model string
 	// endsInPrompt is set if the conversation's last words are a person's.
@@ -21,6 +25,7 @@ type contents struct {
 // readContents goes through a body once, and copies none of it: a conversation can be megabytes,
 // and its request waits meanwhile. Of two fields with one name the last counts, as at the upstream.
 func readContents(body []byte) contents {
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))                             // Windows puts this first, and Python's servers accept it.
 	text := strings.TrimSpace(unsafe.String(unsafe.SliceData(body), len(body))) // Nothing writes to a body.
 	if !strings.HasPrefix(text, "{") {
 		return contents{}
@@ -37,6 +42,20 @@ func readContents(body []byte) contents {
 		}
 	}
 	return contents{model: strings.Clone(model.Str), endsInPrompt: endsInPrompt(conversation), offersTools: tools.Get("0").Exists()}
+}
+
+// modelInForm reads the model of a multipart form, in which sound and pictures are sent.
+// It gives "" for any other body.
+func modelInForm(contentType string, body []byte) (model string) {
+	_, parameters, _ := mime.ParseMediaType(contentType)
+	form := multipart.NewReader(bytes.NewReader(body), parameters["boundary"])
+	for part, err := form.NextPart(); err == nil; part, err = form.NextPart() {
+		if part.FormName() == "model" {
+			value, _ := io.ReadAll(io.LimitReader(part, longestName))
+			model = string(value)
+		}
+	}
+	return model
 }
 
 // endsInPrompt tells a person's words from the other things that agents send as the user's:

@@ -20,8 +20,11 @@ func TestOnlyAPersonsWordsAtTheEndAreAPrompt(t *testing.T) {
 }
 
 func FuzzNoBodyMakesReadingItPanic(f *testing.F) {
-	for _, body := range []string{"", "{", `{"model"`, `{"messages":"}{\"{"}`, `{"input":[{{"}]`, `{"messages":[}}{]}`} {
+	for _, body := range []string{"", "{", `{"model"`, `{"messages":"}{\"{"}`, `{"input":[{{"}]`, `{"messages":[}}{]}`, "--b\r\n:\r\n"} {
 		f.Add([]byte(body))
 	}
-	f.Fuzz(func(_ *testing.T, body []byte) { readContents(body) })
+	f.Fuzz(func(_ *testing.T, body []byte) {
+		readContents(body)
+		modelInForm("multipart/form-data; boundary=b", body)
+	})
 }

@@ -5,12 +5,14 @@ import (
 	"compress/gzip"
 	"compress/zlib"
 	"io"
+	"mime/multipart"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/zstd"
 
 	"capsvc/proxy"
@@ -55,6 +57,7 @@ func TestAPostCountsUnlessItIsKnownToBeFree(t *testing.T) {
 		{"POST /codex/responses", named, "m"}, {"POST /api/chat", named, "m"}, {"POST /api/generate", named, "m"},
 		{"POST /v1beta/models/gemini-2.5:streamGenerateContent?alt=sse", named, "gemini-2.5"},
 		{"POST /v1/messages", `{"model":"decoy","mod\u0065l":"m"}`, "m"},
+		{"POST /v1/messages", "\ufeff\r\n" + named, "m"},
 		{"POST /something/new", "", ""}, {"PUT /v1/completions", named, "m"}, {"GET /v1/completions", named, "m"},
 		{"POST /v1/completions/tokenize", named, "m"}, {"POST /v1/completions%3F/messages/count_tokens", named, "m"},
 		{"POST /codex/responses", "\x28\xb5\x2f\xfd" + named, ""}, // zstd
@@ -73,6 +76,7 @@ func TestACompressedBodyCountsForItsModelAndPassesUnchanged(t *testing.T) {
 	for encoding, newWriter := range map[string]func(io.Writer) io.WriteCloser{
 		"GZIP":    func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) },
 		"deflate": func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) },
+		"br":      func(w io.Writer) io.WriteCloser { return brotli.NewWriter(w) },
 		"zstd":    func(w io.Writer) io.WriteCloser { z, _ := zstd.NewWriter(w); return z },
 	} {
 		compress := func(padding int) string {
@@ -96,6 +100,22 @@ func TestACompressedBodyCountsForItsModelAndPassesUnchanged(t *testing.T) {
 		f.next(body).end()
 		f.reaches(0, 0)
 	}
+}
+
+func TestAFormCountsForItsModelAndPassesUnchanged(t *testing.T) {
+	f := newFixture(t, 4)
+	f.set(wire.Settings{Models: wire.To(wire.ModelCaps{"whisper": new(1)})})
+	var body strings.Builder
+	form := multipart.NewWriter(&body)
+	must(t, form.WriteField("file", strings.Repeat("sound", 100_000)))
+	must(t, form.WriteField("model", "whisper"))
+	must(t, form.Close())
+	p := f.proxy()
+	for range 2 {
+		p.send("POST /v1/audio/transcriptions", strings.NewReader(body.String()), "Content-Type: "+form.FormDataContentType())
+	}
+	f.next(body.String())
+	equal(t, f.reaches(1, 1).Queue[0].Reason, wire.ModelFull)
 }
 
 func TestAPathGoesUnderTheUpstreamsWithOneVersion(t *testing.T) {

@@ -1,10 +1,12 @@
 // capsvc proxy --team, on real Redis, beside HAProxy. The caller and the stand-in model are this
 // process, so they share a clock. The arguments pick workloads.
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { Agent, createServer, request } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { brotliCompressSync, constants, gzipSync } from "node:zlib";
 import { scratchDir } from "../e2e/opencode.js";
 import { startCapsvc, startCapsvcProxy, startRedis } from "../support/servers.js";
 import { chosen, figure, heading, median, now, quantile, residentMB, row, times } from "./measure.js";
@@ -18,6 +20,21 @@ const SIZES = { "1 KB": 1_000, "1 MB": 1_000_000 };
 function prompt(bytes) {
   const message = { role: "user", content: 'a line of "code", as a tool gives it\n'.repeat(24) };
   return Buffer.from(JSON.stringify({ messages: times(bytes / 1000, () => message), tools: [{ name: "Read" }], model: "m" }));
+}
+
+/** A megabyte in each other form in which the proxy finds a model, with the headers that say so. */
+async function otherBodies() {
+  // Unlike a repeated line, hexadecimal shrinks only by half, which is less than prose or code does.
+  const text = JSON.stringify({ input: randomBytes(500_000).toString("hex"), model: "m" });
+  const form = new FormData();
+  form.set("file", new Blob([randomBytes(1_000_000)]));
+  form.set("model", "m");
+  const encoded = new Response(form);
+  return {
+    "as a form": [Buffer.from(await encoded.arrayBuffer()), Object.fromEntries(encoded.headers)],
+    "in gzip": [gzipSync(text), { "content-encoding": "gzip" }],
+    "in Brotli": [brotliCompressSync(text, { params: { [constants.BROTLI_PARAM_QUALITY]: 5 } }), { "content-encoding": "br" }],
+  };
 }
 
 /** Thinks for `?ms`, then sends `?chunks` lines 5 ms apart, each with the time. */
@@ -100,6 +117,11 @@ const workloads = {
     for (const [size, bytes] of Object.entries(SIZES)) await compareAdded(`added before the first byte, ${size}`, "under 3 ms", firstBytes(prompt(bytes)));
     const headers = { "x-claude-code-session-id": "s" };
     await compareAdded("the same from Claude Code's main agent, whose last message is read", "under 3 ms", firstBytes(prompt(SIZES["1 MB"]), { headers }));
+  },
+  async bodies() {
+    for (const [how, [body, headers]] of Object.entries(await otherBodies())) {
+      await compareAdded(`added before the first byte, 1 MB ${how}`, "", firstBytes(body, { headers }));
+    }
   },
   chunks: () => compareAdded("added to each streamed chunk", "under 1 ms", async (send) => (await send("chunks=500", prompt(1000))).delays),
   async throughput() {
