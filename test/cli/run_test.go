@@ -5,6 +5,7 @@ package cli
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 	"os/user"
 	"path/filepath"
 	"strings"
@@ -155,16 +156,20 @@ func TestACommandKeepsItsSlotPastLeaseAndTimeout(t *testing.T) {
 }
 
 func TestSignalsReachTheCommandOnceAndItKeepsItsSlotToCleanUp(t *testing.T) {
+	// Under nohup the command would inherit an ignored SIGHUP, but a caught one is not inherited.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
 	f := newFixture(t)
 	job := f.run(`for s in INT TERM HUP QUIT USR1 USR2; do trap "echo $s; echo $s >> got" $s; done; ulimit -c 0; echo > up; ` + await("go") + "; exit 3")
 	f.untilFile("up")
 	var want string
-	for name, signal := range map[string]syscall.Signal{
+	for name, sent := range map[string]syscall.Signal{
 		"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP,
 		"QUIT": syscall.SIGQUIT, "USR1": syscall.SIGUSR1, "USR2": syscall.SIGUSR2,
 	} {
 		// To the whole group, as a CI runner does.
-		f.must(syscall.Kill(-job.Process.Pid, signal))
+		f.must(syscall.Kill(-job.Process.Pid, sent))
 		job.prints(name)
 		want += name + "\n"
 	}
