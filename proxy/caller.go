@@ -64,7 +64,7 @@ func describe(r *http.Request, body []byte) caller {
 func describeClaude(header http.Header, read contents) caller {
 	session, agent := header.Get(claudeSession), header.Get("X-Claude-Code-Agent-Id")
 	if agent == "" {
-		return caller{role: mainAgent, id: session, label: "claude: main", prompted: read.endsInPrompt && read.offersTools}
+		return caller{role: mainAgent, id: session, label: "claude: main", prompted: read.offersTools && read.endsInPrompt()}
 	}
 	kind := cmp.Or(header.Get("X-Claude-Code-Agent-Type"), "subagent")
 	return caller{role: subagent, id: session + agent, label: "claude: " + kind + " " + shortID(agent)}
@@ -79,7 +79,7 @@ func describeCodex(header http.Header, read contents) caller {
 	case about.Get("thread_source").Str == "thread_title":
 		c.label = "codex: title"
 	default:
-		c.prompted = read.endsInPrompt && about.Get("request_kind").Str == "turn"
+		c.prompted = about.Get("request_kind").Str == "turn" && read.endsInPrompt()
 	}
 	return c
 }
@@ -87,7 +87,7 @@ func describeCodex(header http.Header, read contents) caller {
 func describeOpencode(header http.Header, read contents) caller {
 	session := header.Get(opencodeSession)
 	if header.Get("X-Opencode-Parent-Session-Id") == "" {
-		return caller{role: mainAgent, id: session, label: "opencode: main", prompted: read.endsInPrompt && read.offersTools}
+		return caller{role: mainAgent, id: session, label: "opencode: main", prompted: read.offersTools && read.endsInPrompt()}
 	}
 	return caller{role: subagent, id: session, label: "opencode: subagent " + shortID(session)}
 }

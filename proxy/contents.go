@@ -2,11 +2,11 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"iter"
 	"mime"
 	"mime/multipart"
-	"slices"
 	"strings"
 	"unsafe"
 
@@ -16,32 +16,35 @@ import (
 // contents are what the proxy reads in a body. One that is not JSON has none.
 type contents struct {
 	model string
-	// endsInPrompt is set if the conversation's last words are a person's.
-	endsInPrompt bool
+	// conversation is the JSON of the messages, if they are a list.
+	conversation string
 	// offersTools is not set for a title, or another side request.
 	offersTools bool
 }
 
-// readContents goes through a body once, and copies none of it: a conversation can be megabytes,
-// and its request waits meanwhile. Of two fields with one name the last counts, as at the upstream.
+// readContents goes through a body once, and does not copy its conversation: that can be megabytes,
+// and the request waits meanwhile. Of two fields with one name the last counts, as at the upstream.
 func readContents(body []byte) contents {
-	body = bytes.TrimPrefix(body, []byte("\ufeff"))                             // Windows puts this first, and Python's servers accept it.
+	// Windows puts a byte-order mark first, and servers in Python accept it.
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	text := strings.TrimSpace(unsafe.String(unsafe.SliceData(body), len(body))) // Nothing writes to a body.
 	if !strings.HasPrefix(text, "{") {
 		return contents{}
 	}
-	var model, conversation, tools gjson.Result
+	var read contents
 	for name, value := range gjson.Parse(text).ForEach {
 		switch name.Str {
 		case "model":
-			model = value
+			read.model = strings.Clone(value.Str)
 		case "messages", "input":
-			conversation = value
+			if value.IsArray() {
+				read.conversation = value.Raw
+			}
 		case "tools":
-			tools = value
+			read.offersTools = value.Get("0").Exists()
 		}
 	}
-	return contents{model: strings.Clone(model.Str), endsInPrompt: endsInPrompt(conversation), offersTools: tools.Get("0").Exists()}
+	return read
 }
 
 // modelInForm reads the model of a multipart form, in which sound and pictures are sent.
@@ -58,32 +61,36 @@ func modelInForm(contentType string, body []byte) (model string) {
 	return model
 }
 
-// endsInPrompt tells a person's words from the other things that agents send as the user's:
-// tools' results, and reminders, such as that a subagent has ended.
-func endsInPrompt(conversation gjson.Result) bool {
-	for message := range objectsBackward(conversation.Raw) {
+// endsInPrompt says whether the conversation's last words are a person's. Agents also send other
+// things as the user's: tools' results, and reminders, such as that a subagent has ended.
+func (c contents) endsInPrompt() bool {
+	for message := range objectsBackward(c.conversation) {
 		if author := message.Get("role").Str; author != "system" {
-			content := message.Get("content")
-			return author == "user" && !content.Get(`#(type=="tool_result")`).Exists() &&
-				slices.ContainsFunc(content.Array(), func(block gjson.Result) bool {
-					return !strings.HasPrefix(block.Str+block.Get("text").Str, "<system-reminder>")
-				})
+			return author == "user" && isPrompt(message.Get("content"))
 		}
 	}
 	return false
 }
 
+// isPrompt takes the content of a user's message, which is a string or a list of blocks.
+func isPrompt(content gjson.Result) (prompt bool) {
+	for _, block := range content.ForEach {
+		if block.Get("type").Str == "tool_result" {
+			return false
+		}
+		prompt = prompt || !strings.HasPrefix(cmp.Or(block.Str, block.Get("text").Str), "<system-reminder>")
+	}
+	return prompt
+}
+
 // objectsBackward gives the objects in a JSON array from the last, and reads no more than those.
 func objectsBackward(array string) iter.Seq[gjson.Result] {
 	return func(yield func(gjson.Result) bool) {
-		depth, end, inString := 0, 0, false
+		depth, end := 0, 0
 		for i := len(array) - 1; i >= 0; i-- {
 			switch c := array[i]; {
 			case c == '"':
-				if backslashes := i - len(strings.TrimRight(array[:i], `\`)); backslashes%2 == 0 {
-					inString = !inString
-				}
-			case inString:
+				i = openingQuote(array[:i])
 			case c == '}':
 				if depth++; depth == 1 {
 					end = i + 1
@@ -93,6 +100,20 @@ func objectsBackward(array string) iter.Seq[gjson.Result] {
 					return
 				}
 			}
+		}
+	}
+}
+
+// openingQuote gives the index of the last quote that is not escaped, or -1.
+func openingQuote(text string) int {
+	for {
+		i := strings.LastIndexByte(text, '"')
+		if i < 0 {
+			return i
+		}
+		text = strings.TrimRight(text[:i], `\`)
+		if backslashes := i - len(text); backslashes%2 == 0 {
+			return i
 		}
 	}
 }

@@ -13,7 +13,7 @@ func TestOnlyAPersonsWordsAtTheEndAreAPrompt(t *testing.T) {
 		`{"role":"tool","content":"{\"role\":\"user\",\"content\":\"quoted\"}"}`:                  false,
 		`{"type":"function_call_output","output":{"role":"user","content":"nested"}}`:             false,
 	} {
-		if got := readContents([]byte(earlier + last + "]}")).endsInPrompt; got != want {
+		if got := readContents([]byte(earlier + last + "]}")).endsInPrompt(); got != want {
 			t.Errorf("got %t for %s", got, last)
 		}
 	}
@@ -24,7 +24,7 @@ func FuzzNoBodyMakesReadingItPanic(f *testing.F) {
 		f.Add([]byte(body))
 	}
 	f.Fuzz(func(_ *testing.T, body []byte) {
-		readContents(body)
+		readContents(body).endsInPrompt()
 		modelInForm("multipart/form-data; boundary=b", body)
 	})
 }

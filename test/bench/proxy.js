@@ -2,18 +2,19 @@
 // process, so they share a clock. The arguments pick workloads.
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { Agent, createServer, request } from "node:http";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { brotliCompressSync, constants, gzipSync } from "node:zlib";
-import { scratchDir } from "../e2e/opencode.js";
+import { pluginDir, scratchDir } from "../e2e/opencode.js";
 import { startCapsvc, startCapsvcProxy, startRedis } from "../support/servers.js";
 import { chosen, figure, heading, median, now, quantile, residentMB, row, times } from "./measure.js";
 import { haproxy } from "./team-limiters.js";
 
 const CAP = 4;
 const TOKENS = ["1111456789abcdef0123456789abcdef", "2222456789abcdef0123456789abcdef"];
+const MAIN_AGENT = { "x-claude-code-session-id": "s" };
 const SIZES = { "1 KB": 1_000, "1 MB": 1_000_000 };
 
 /** A conversation in messages of 1 KB. The model's name comes last, where it costs the most to find. */
@@ -22,18 +23,25 @@ function prompt(bytes) {
   return Buffer.from(JSON.stringify({ messages: times(bytes / 1000, () => message), tools: [{ name: "Read" }], model: "m" }));
 }
 
-/** A megabyte in each other form in which the proxy finds a model, with the headers that say so. */
+/** A megabyte in each other shape that the proxy reads, with its headers. Repeated text would flatter it, so these are code or random. */
 async function otherBodies() {
-  // Unlike a repeated line, hexadecimal shrinks only by half, which is less than prose or code does.
-  const text = JSON.stringify({ input: randomBytes(500_000).toString("hex"), model: "m" });
+  const json = (fields) => Buffer.from(JSON.stringify({ ...fields, tools: [{ name: "Read" }], model: "m" }));
+  const said = (block) => json({ messages: [{ role: "user", content: [block] }] });
+  const pluginSource = readdirSync(join(pluginDir, "src")).map((name) => readFileSync(join(pluginDir, "src", name), "utf8"));
+  const code = "".padEnd(1_000_000, pluginSource.join(""));
+  const lines = json({ messages: code.match(/[^]{1,1000}/g).map((content) => ({ role: "user", content })) });
   const form = new FormData();
   form.set("file", new Blob([randomBytes(1_000_000)]));
   form.set("model", "m");
   const encoded = new Response(form);
   return {
-    "as a form": [Buffer.from(await encoded.arrayBuffer()), Object.fromEntries(encoded.headers)],
-    "in gzip": [gzipSync(text), { "content-encoding": "gzip" }],
-    "in Brotli": [brotliCompressSync(text, { params: { [constants.BROTLI_PARAM_QUALITY]: 5 } }), { "content-encoding": "br" }],
+    "a main agent's screenshot": [said({ type: "image", source: { data: randomBytes(750_000).toString("base64") } }), MAIN_AGENT],
+    "a main agent's paste": [said({ type: "text", text: code }), MAIN_AGENT],
+    "a script's one string": [json({ input: code })],
+    "a form": [Buffer.from(await encoded.arrayBuffer()), Object.fromEntries(encoded.headers)],
+    gzip: [gzipSync(lines), { "content-encoding": "gzip" }],
+    // The window is too small to find the code's repeats, as gzip's is.
+    Brotli: [brotliCompressSync(lines, { params: { [constants.BROTLI_PARAM_LGWIN]: 16 } }), { "content-encoding": "br" }],
   };
 }
 
@@ -115,12 +123,11 @@ const firstBytes = (body, options) => async (send) => {
 const workloads = {
   async latency() {
     for (const [size, bytes] of Object.entries(SIZES)) await compareAdded(`added before the first byte, ${size}`, "under 3 ms", firstBytes(prompt(bytes)));
-    const headers = { "x-claude-code-session-id": "s" };
-    await compareAdded("the same from Claude Code's main agent, whose last message is read", "under 3 ms", firstBytes(prompt(SIZES["1 MB"]), { headers }));
+    await compareAdded("the same from Claude Code's main agent, whose last message is read", "under 3 ms", firstBytes(prompt(SIZES["1 MB"]), { headers: MAIN_AGENT }));
   },
   async bodies() {
-    for (const [how, [body, headers]] of Object.entries(await otherBodies())) {
-      await compareAdded(`added before the first byte, 1 MB ${how}`, "", firstBytes(body, { headers }));
+    for (const [shape, [body, headers]] of Object.entries(await otherBodies())) {
+      await compareAdded(`added before the first byte, 1 MB as ${shape}`, "under 3 ms", firstBytes(body, { headers }));
     }
   },
   chunks: () => compareAdded("added to each streamed chunk", "under 1 ms", async (send) => (await send("chunks=500", prompt(1000))).delays),
