@@ -49,6 +49,9 @@ spec:
                 secretKeyRef:
                   name: capsvc-redis
                   key: url
+            # With the memory limit below, this fits the 50,000 calls that a replica may park.
+            - name: GOMEMLIMIT
+              value: 1600MiB
           ports:
             - name: http
               containerPort: 7420
@@ -85,7 +88,7 @@ spec:
               cpu: 100m
               memory: 128Mi
             limits:
-              memory: 1Gi
+              memory: 2Gi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
