@@ -56,8 +56,10 @@ func describe(r *http.Request, body []byte) caller {
 	}
 	if inPath := geminiRoute.FindStringSubmatch(r.URL.Path); inPath != nil {
 		read.model = inPath[1]
+	} else if read.model == "" {
+		read.model = modelInForm(r.Header.Get("Content-Type"), body)
 	}
-	c.label, c.model = fit(c.label), fit(cmp.Or(read.model, modelInForm(r.Header.Get("Content-Type"), body), c.model))
+	c.label, c.model = fit(c.label), fit(cmp.Or(read.model, c.model))
 	return c
 }
 
