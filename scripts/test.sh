@@ -15,7 +15,7 @@ need() { # WHAT-IS-LEFT-OUT PROGRAM...
 }
 need "test/e2e, test/faults, and each other case that needs a real Redis" "$REDIS_SERVER"
 need "test/dashboard" "${CHROMIUM:-chromium}"
-need "the terminal UIs in test/e2e and test/agents" tmux
+need "the terminal UIs in test/e2e and test/agents" tmux pkill
 need "the cases behind a proxy in test/faults" nginx
 need "the team benchmark's HAProxy in test/bench" haproxy
 need "the alert rules in test/api" promtool

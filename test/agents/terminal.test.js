@@ -1,16 +1,14 @@
 // What capsvc proxy writes to a terminal, as tmux shows it.
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { capsvcBin, startCapsvc, until } from "../support/servers.js";
+import { noTmux, openTerminal } from "../support/terminal.js";
 import { claude, codex, environment } from "./agents.js";
 import { startProvider } from "./provider.js";
 
-const skip = spawnSync("tmux", ["-V"]).error && "no tmux";
-
-test("a script in a terminal is told why it waits, and nothing is drawn over an agent's UI", { skip }, async (t) => {
+test("a script in a terminal is told why it waits, and nothing is drawn over an agent's UI", { skip: noTmux }, async (t) => {
   const provider = await startProvider();
   const service = await startCapsvc(["--per", "request", "--recovery", "0s", "--lease", "9s"]);
   t.after(() => (provider.stop(), service.stop()));
@@ -18,16 +16,10 @@ test("a script in a terminal is told why it waits, and nothing is drawn over an 
   const queue = async () => (await (await fetch(`${service.url}/slots?pool=p`)).json()).pools[0].queue;
   await pause(true);
 
-  /** Runs a command under a proxy in tmux, and gives a reader of the screen. */
-  function open(env, ...command) {
-    const tmux = (...args) => execFileSync("tmux", ["-S", join(env.HOME, "tmux"), ...args], { env, encoding: "utf8" });
-    const proxy = [capsvcBin, "proxy", "--url", service.url, "--pool", "p", "--upstream", provider.url, "--"];
-    tmux("new-session", "-d", "-x", "140", "-y", "50", "-c", env.HOME, ...proxy, ...command);
-    t.after(() => spawnSync("tmux", ["-S", join(env.HOME, "tmux"), "kill-server"]));
-    return () => tmux("capture-pane", "-p");
-  }
+  const proxy = [capsvcBin, "proxy", "--url", service.url, "--pool", "p", "--upstream", provider.url, "--"];
+  const open = (env, ...command) => openTerminal(t, [...proxy, ...command], { env });
   const agents = [claude, codex].map((agent) => {
-    const env = { ...environment(agent, provider.url), LANG: "C.UTF-8" };
+    const env = environment(agent, provider.url);
     const welcomed = { hasCompletedOnboarding: true, customApiKeyResponses: { approved: [env.ANTHROPIC_API_KEY] }, projects: { [env.HOME]: { hasTrustDialogAccepted: true } } };
     writeFileSync(join(env.HOME, ".claude.json"), JSON.stringify(welcomed));
     return open(env, agent.command("")[0], "hello");
@@ -38,8 +30,8 @@ test("a script in a terminal is told why it waits, and nothing is drawn over an 
 
   // The script began to wait last, so the agents' notices were due before its own.
   const script = open(environment(claude, provider.url), process.execPath, "-e", `fetch(process.env.OPENAI_BASE_URL + "/responses", { method: "POST" })`);
-  await until(() => /capsvc: waiting for a slot in p at position 4: the pool is paused/.test(script()));
-  for (const screen of agents) assert.doesNotMatch(screen(), /capsvc:/);
+  await script.shows(/capsvc: waiting for a slot in p at position 4: the pool is paused/);
+  for (const { screen } of agents) assert.doesNotMatch(screen(), /capsvc:/);
   await pause(false);
-  await until(() => agents.every((screen) => screen().includes("all done")));
+  for (const { shows } of agents) await shows(/all done/);
 });

@@ -1,6 +1,7 @@
 // Drivers for the two real opencode binaries, offline and in a scratch home.
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -14,7 +15,8 @@ const OFF = "AUTOUPDATE MODELS_FETCH FREE_MODELS DEFAULT_PLUGINS LSP_DOWNLOAD CL
 export const PASSWORD = "for-tests";
 
 const scratch = mkdtempSync(join(tmpdir(), "capsvc-e2e-"));
-process.on("exit", () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
+// An agent's own children may outlive it and write here meanwhile. What they leave is no reason to fail.
+process.on("exit", () => spawnSync("rm", ["-rf", scratch]));
 export const scratchDir = (name) => mkdtempSync(join(scratch, `${name}-`));
 
 /** Each line's binary, and its server's API in common words. `call` is bound to a project. */

@@ -9,12 +9,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { latch } from "../plugin/latch.js";
 import { serve } from "../plugin/proxy.js";
 import { capsvcBin, freePort, launch, until } from "../support/servers.js";
+import { noTmux, openTerminal } from "../support/terminal.js";
 import { configure, makeHome, runOpencode, scratchDir } from "./opencode.js";
 import { fanOut, jobs, onEachLine, shell } from "./suite.js";
 
 const TOKEN = "token-for-these-tests";
 const released = readFileSync(new URL("testdata/plugin-0.1.0.tgz", import.meta.url));
-const noTmux = spawnSync("tmux", ["-V"]).error && "no tmux";
 const edit = (path, change) => writeFileSync(path, change(readFileSync(path, "utf8")));
 
 onEachLine("setup", (setup, line) => {
@@ -171,15 +171,11 @@ onEachLine("setup", (setup, line) => {
     await install();
     setEntry(await releasedEntry());
     await capsvc.stop();
-    const env = { ...home.env, LANG: "C.UTF-8" };
-    const tmux = (...args) => execFileSync("tmux", ["-S", join(env.HOME, "tmux"), ...args], { env, encoding: "utf8" });
-    tmux("new-session", "-d", "-x", "140", "-y", "50", "-c", directory, "env", line.bin, ...line.standalone);
-    t.after(() => tmux("kill-server"));
-    const shows = (pattern) => until(() => pattern.test(tmux("capture-pane", "-p")), `${pattern} on screen`, 30_000);
+    const { screen, shows, type } = openTerminal(t, [line.bin, ...line.standalone], { env: home.env, cwd: directory });
     await shows(/Ask anything/);
-    tmux("send-keys", "job:main");
+    type("job:main");
     await shows(/job:main/);
-    await until(() => (tmux("send-keys", "Enter"), /done/.test(tmux("capture-pane", "-p"))), "an answer");
+    await until(() => (type("Enter"), /done/.test(screen())), "an answer");
     await shows(/not active: no answer/);
   });
 

@@ -1,35 +1,27 @@
 // The plugin's notices, as the real terminal UI shows them in tmux.
 import assert from "node:assert/strict";
-import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { latch } from "../plugin/latch.js";
 import { serve } from "../plugin/proxy.js";
 import { freePort, until } from "../support/servers.js";
+import { noTmux, openTerminal } from "../support/terminal.js";
 import { makeHome, pluginDir, scratchDir } from "./opencode.js";
 import { fanOut, jobs, onEachLine } from "./suite.js";
 
-const skip = spawnSync("tmux", ["-V"]).error && "no tmux";
-
 onEachLine("terminal UI", (setup, line) => {
-  async function openTerminal(t, directory) {
+  async function openUI(t, directory) {
     const emptyRegistry = await serve(t, (request, response) => response.writeHead(404).end());
-    const home = makeHome({ LANG: "C.UTF-8", npm_config_registry: emptyRegistry });
-    const tmux = (...args) => execFileSync("tmux", ["-S", join(home.env.HOME, "tmux"), ...args], { env: home.env, encoding: "utf8" });
-    tmux("new-session", "-d", "-x", "140", "-y", "50", "-c", directory, "env", line.bin, ...line.standalone);
-    t.after(() => tmux("kill-server"));
-    const screen = () => tmux("capture-pane", "-p");
-    const shows = (pattern, ms) => until(() => pattern.test(screen()), `${pattern} on screen`, ms);
-    return { log: home.log, screen, shows, type: (keys) => tmux("send-keys", keys) };
+    const { env, log } = makeHome({ npm_config_registry: emptyRegistry });
+    return { log, ...openTerminal(t, [line.bin, ...line.standalone], { env, cwd: directory }) };
   }
 
-  test("a fan-out of 30 shows one notice for as long as it waits, and none of it reaches the model", { skip }, async (t) => {
+  test("a fan-out of 30 shows one notice for as long as it waits, and none of it reaches the model", { skip: noTmux }, async (t) => {
     const { model, pool, capsvc, write, request } = await setup(t, { cap: 1 });
     const free = await pool.occupy(t);
     const asked = latch();
     model.script("main", { ...fanOut(jobs("a", 30)), after: asked });
-    const { log, screen, shows, type } = await openTerminal(t, write({}, { spec: `opencode-capsvc@${capsvc.url}/plugin.tgz` }).directory);
+    const { log, screen, shows, type } = await openUI(t, write({}, { spec: `opencode-capsvc@${capsvc.url}/plugin.tgz` }).directory);
     await shows(/Ask anything/);
     type("job:main");
     await shows(/job:main/);
@@ -56,12 +48,12 @@ onEachLine("terminal UI", (setup, line) => {
     for (const { whole } of model.requests) assert.doesNotMatch(whole, /waiting for p|in line(,| for)/);
   });
 
-  test("a wrong port is shown before anything is typed, and once, though the plugin is there twice", { skip }, async (t) => {
+  test("a wrong port is shown before anything is typed, and once, though the plugin is there twice", { skip: noTmux }, async (t) => {
     const { write } = await setup(t);
     const options = { url: `http://127.0.0.1:${await freePort()}` };
     const copy = scratchDir("copy");
     cpSync(pluginDir, copy, { recursive: true });
-    const { screen, shows } = await openTerminal(t, write(options, { otherPlugin: [copy, options] }).directory);
+    const { screen, shows } = await openUI(t, write(options, { otherPlugin: [copy, options] }).directory);
     await shows(/not active: no answer from/);
     assert.equal(screen().match(/not active|plugin failed/g).length, 1, screen());
   });
