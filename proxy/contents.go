@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-	"iter"
 	"mime"
 	"mime/multipart"
 	"strings"
@@ -16,14 +15,14 @@ import (
 // contents are what the proxy reads in a body. One that is not JSON has none.
 type contents struct {
 	model string
-	// conversation is the JSON of the messages, if they are a list.
+	// conversation is the JSON of the messages, with long strings clipped, if they are a list.
 	conversation string
 	// offersTools is not set for a title, or another side request.
 	offersTools bool
 }
 
-// readContents goes through a body once, and does not copy its conversation: that can be megabytes,
-// and the request waits meanwhile. Of two fields with one name the last counts, as at the upstream.
+// readContents only skims a body: it can be megabytes, and the request waits meanwhile.
+// Of two fields with one name the last counts, as at the upstream.
 func readContents(body []byte) contents {
 	// Windows puts a byte-order mark first, and servers in Python accept it.
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
@@ -32,7 +31,7 @@ func readContents(body []byte) contents {
 		return contents{}
 	}
 	var read contents
-	for name, value := range gjson.Parse(text).ForEach {
+	for name, value := range gjson.Parse(clipStrings(text)).ForEach {
 		switch name.Str {
 		case "model":
 			read.model = strings.Clone(value.Str)
@@ -81,39 +80,4 @@ func isPrompt(content gjson.Result) (prompt bool) {
 		prompt = prompt || !strings.HasPrefix(cmp.Or(block.Str, block.Get("text").Str), "<system-reminder>")
 	}
 	return prompt
-}
-
-// objectsBackward gives the objects in a JSON array from the last, and reads no more than those.
-func objectsBackward(array string) iter.Seq[gjson.Result] {
-	return func(yield func(gjson.Result) bool) {
-		depth, end := 0, 0
-		for i := len(array) - 1; i >= 0; i-- {
-			switch c := array[i]; {
-			case c == '"':
-				i = openingQuote(array[:i])
-			case c == '}':
-				if depth++; depth == 1 {
-					end = i + 1
-				}
-			case c == '{' && depth > 0:
-				if depth--; depth == 0 && !yield(gjson.Parse(array[i:end])) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// openingQuote gives the index of the last quote that is not escaped, or -1.
-func openingQuote(text string) int {
-	for {
-		i := strings.LastIndexByte(text, '"')
-		if i < 0 {
-			return i
-		}
-		text = strings.TrimRight(text[:i], `\`)
-		if backslashes := i - len(text); backslashes%2 == 0 {
-			return i
-		}
-	}
 }

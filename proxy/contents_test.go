@@ -1,6 +1,10 @@
 package proxy
 
-import "testing"
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+)
 
 func TestOnlyAPersonsWordsAtTheEndAreAPrompt(t *testing.T) {
 	const earlier = `{"messages":[{"role":"user","content":"first"},{"role":"assistant","content":"}"},`
@@ -19,9 +23,38 @@ func TestOnlyAPersonsWordsAtTheEndAreAPrompt(t *testing.T) {
 	}
 }
 
+func FuzzLongStringsChangeNothingThatIsRead(f *testing.F) {
+	for _, piece := range []string{"x", `\`, `"`, `\"}`, "\x00", "é\n", `","model":"other`} {
+		for shift := range uint8(6) {
+			f.Add(piece, shift)
+		}
+	}
+	f.Fuzz(func(t *testing.T, piece string, shift uint8) {
+		long := strings.Repeat("x", int(shift)) + strings.Repeat(piece+piece, longString)
+		for start, prompt := range map[string]bool{"hello": true, "<system-reminder>": false} {
+			// The fields are written in this order, so the longer name could displace the model.
+			body, err := json.Marshal(map[string]any{
+				"messages": []any{map[string]any{"role": "user", "content": start + long}},
+				"model":    "m", "model" + long + "x": "other", "tools": []any{long},
+			})
+			if read := readContents(body); err != nil || read.model != "m" || !read.offersTools || read.endsInPrompt() != prompt {
+				t.Errorf("read %+v, as a prompt %t, with %v", read, read.endsInPrompt(), err)
+			}
+		}
+	})
+}
+
+func TestModelsNameIsReadWholeHoweverItIsEscaped(t *testing.T) {
+	body := `{"model":"` + strings.Repeat(`\u006d`, longestName) + `"}`
+	if got := readContents([]byte(body)).model; got != strings.Repeat("m", longestName) {
+		t.Errorf("the model is %q", got)
+	}
+}
+
 func FuzzNoBodyMakesReadingItPanic(f *testing.F) {
 	for _, body := range []string{"", "{", `{"model"`, `{"messages":"}{\"{"}`, `{"input":[{{"}]`, `{"messages":[}}{]}`, "--b\r\n:\r\n"} {
 		f.Add([]byte(body))
+		f.Add([]byte(body + `"` + strings.Repeat(`\`, longString+1)))
 	}
 	f.Fuzz(func(_ *testing.T, body []byte) {
 		readContents(body).endsInPrompt()
