@@ -43,7 +43,7 @@ var ErrOutage = errors.New("gave up")
 type WaitError struct {
 	// Err is the context's cause, a refusal, an EndedError or ErrOutage.
 	Err error
-	// Place puts a later ticket where this one stood. It is 0 if no call had been answered.
+	// Place puts a later ticket where this one stood. It is 0 if the service had not given one.
 	Place int64
 }
 
@@ -65,13 +65,13 @@ func (e *EndedError) Error() string {
 // takes one round trip. A ticket with no ID is given a fresh one.
 //
 // On failure the error is a *WaitError, and the ticket is already being taken out of the
-// queue. A grant that races with the end of ctx is handed back.
+// queue. A grant that races with the end of ctx is handed back. Hold may outlast ctx by a round
+// trip, and half a second at most, to learn the ticket's place.
 func (c *Client) Hold(ctx context.Context, ticket wire.Ticket, options HoldOptions) (*Slot, error) {
 	if ctx.Err() != nil {
 		return nil, &WaitError{Err: context.Cause(ctx), Place: ticket.Place}
 	}
 	slot := c.newSlot(ctx, ticket)
-	defer context.AfterFunc(slot.ctx, slot.hangUp)()
 	if k := newKeeper(slot, options); k.wait() {
 		go k.keep()
 	}

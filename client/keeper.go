@@ -23,7 +23,7 @@ const (
 const (
 	// shortWait is how long a ticket's first call parks while the client's waits have been
 	// shorter than that. Otherwise it does not park, because only its answer gives the ticket
-	// its place and its position, and those matter in a long wait.
+	// its place and its position, which a long wait needs from the start.
 	shortWait = 500 * time.Millisecond
 	// firstRenew is how long after the grant the renews begin.
 	firstRenew = time.Millisecond
@@ -78,12 +78,16 @@ func (k *keeper) wait() bool {
 
 func (k *keeper) acquire() (wire.Status, error) {
 	if k.mayPark {
+		defer context.AfterFunc(k.slot.ctx, k.slot.hangUp)()
 		return k.park(k.slot.client.Acquire, min(k.slot.lease()/3, cmp.Or(k.options.PositionEvery, k.slot.lease())))
 	}
 	var wait time.Duration
 	if k.failingSince.IsZero() && k.slot.client.waitsAreShort.Load() {
 		wait = shortWait
 	}
+	// If the ticket is given up meanwhile, its release has this call answered, with its place.
+	parksUntil := time.Now().Add(wait)
+	defer context.AfterFunc(k.slot.ctx, func() { time.AfterFunc(time.Until(parksUntil), k.slot.hangUp) })()
 	ctx, cancel := context.WithTimeout(k.slot.calls, wait+min(answerLimit, cmp.Or(k.options.MaxOutage, answerLimit)))
 	defer cancel()
 	ticket := k.slot.Ticket()
@@ -137,7 +141,7 @@ func (k *keeper) record(status wire.Status, err error, sentAt time.Time, retry t
 	case err != nil:
 		k.nextCallAt, k.failingSince = sentAt.Add(retry), cmp.Or(k.failingSince, sentAt)
 	case status.State == wire.Released || status.State == wire.Ended:
-		k.slot.end(status.Reason)
+		k.slot.end(status)
 	default:
 		k.slot.setStatus(status)
 		k.nextCallAt, k.failingSince = time.Time{}, time.Time{}

@@ -91,6 +91,9 @@ func (s *Slot) release(release wire.Release) {
 }
 
 // end finishes a ticket that the service has finished, which needs no release.
-func (s *Slot) end(reason string) {
-	s.finished.Do(func() { s.cancel(&EndedError{Pool: s.ticket.Pool, Reason: reason}) })
+func (s *Slot) end(last wire.Status) {
+	status := s.Status()
+	status.Place = cmp.Or(status.Place, last.Place)
+	s.setStatus(status)
+	s.finished.Do(func() { s.cancel(&EndedError{Pool: s.ticket.Pool, Reason: last.Reason}) })
 }

@@ -678,11 +678,13 @@ components:
           description: The slots held against `cap`. Absent when there are none.
           type: integer
     Finished:
+      description: It has a `place` only for an acquire that was parked when its ticket was cancelled.
       type: object
       required: [state, reason]
       properties:
         state: { type: string, enum: [released, ended] }
         reason: { type: string, enum: [released, cancelled, evicted] }
+        place: { $ref: "#/components/schemas/Place" }
 
     Patch:
       description: An absent field is left alone, and `null` goes back to the flag.

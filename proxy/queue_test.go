@@ -45,6 +45,34 @@ func TestACallerThatHangsUpLosesItsTicketAndItsIdenticalRetryKeepsItsPlace(t *te
 	f.next("last")
 }
 
+// After a short wait, a ticket's first call parks, so it has not been told its place when its caller hangs up.
+func TestARetryKeepsItsPlaceInAQueueThatHadBeenMovingFast(t *testing.T) {
+	f := newFixture(t, 1)
+	p, gone := f.proxy(), make(chan struct{})
+	watched := p
+	watched.url = f.serve(func(w http.ResponseWriter, r *http.Request) {
+		defer close(gone)
+		p.ServeHTTP(w, r)
+	}).URL
+	holder, _ := f.holdAs(dev2Token)
+	p.ask("quick")
+	f.reaches(1, 1)
+	holder.Release()
+	a := f.next("quick")
+
+	first := watched.ask("first")
+	f.reaches(1, 1)
+	p.ask("later")
+	f.reaches(1, 2)
+	first.hangUp()
+	receive(t, gone)
+	f.reaches(1, 1)
+	p.ask("first")
+	f.reaches(1, 2)
+	a.end()
+	f.next("first")
+}
+
 func TestBegunSubagentsGoFirstAndTheirMainAgentBeforeThem(t *testing.T) {
 	f := newFixture(t, 1)
 	p := f.proxy()

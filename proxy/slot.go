@@ -20,11 +20,14 @@ func (p *Proxy) hold(ctx context.Context, who member, ticket wire.Ticket, from r
 	defer context.AfterFunc(ctx, func() { end(ctx.Err()) })()
 	defer context.AfterFunc(p.draining, func() { end(errDraining) })()
 	var kept atomic.Int64
-	arrived := time.Now()
-	options := client.HoldOptions{MaxOutage: p.Limits.Outage, Observe: func(progress client.Progress) {
-		if place := progress.Status.Place; kept.Swap(place) != place {
+	notePlace := func(place int64) {
+		if place != 0 && kept.Swap(place) != place {
 			keepPlace(place)
 		}
+	}
+	arrived := time.Now()
+	options := client.HoldOptions{MaxOutage: p.Limits.Outage, Observe: func(progress client.Progress) {
+		notePlace(progress.Status.Place)
 		p.notices.observe(ticket.Pool, time.Since(arrived), progress)
 		if p.Team && client.Refused(progress.Err) { // A revoked token cannot keep its slot, so its request must not go on.
 			end(progress.Err)
@@ -36,6 +39,9 @@ func (p *Proxy) hold(ctx context.Context, who member, ticket wire.Ticket, from r
 		slot, err = p.outage.holdOrGoOn(life, who.client, ticket, from, options)
 	}
 	if err != nil {
+		if failure, ok := errors.AsType[*client.WaitError](err); ok {
+			notePlace(failure.Place)
+		}
 		end(nil)
 		return nil, nil, p.explain(err)
 	}

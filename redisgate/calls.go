@@ -70,6 +70,8 @@ func (g *Gate) longPoll(ctx context.Context, op, parksWhile string, t wire.Ticke
 	}
 	if status.State == wire.Held || status.State == wire.Waiting {
 		status.LeaseMS = g.cfg.Lease.Milliseconds()
+	} else if status.Reason == wire.Cancelled && pl.isParked() {
+		status.Place = pl.ticket.Place // This may be the ticket's only answer, and a retry needs it.
 	}
 	return status, nil
 }

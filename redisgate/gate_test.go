@@ -219,6 +219,18 @@ func TestAdoptionAnswersAtOnceAndSaysOverUntilItFits(t *testing.T) {
 	})
 }
 
+func TestAWaiterThatIsReleasedWhileParkedIsToldItsPlace(t *testing.T) {
+	eachSetup(t, nil, func(t *testing.T, a, b gate) {
+		a.want(a.Acquire, "holder", "", wire.Held)
+		place := a.want(a.Acquire, "waiter", "", wire.Waiting).Place
+		waiter := a.park(t.Context(), a.Acquire, "waiter")
+		b.want(b.release, "waiter", "", wire.Ended)
+		if got := waiter(); got != (wire.Status{State: wire.Ended, Reason: wire.Cancelled, Place: place}) {
+			t.Errorf("got %+v, want the place %d", got, place)
+		}
+	})
+}
+
 func TestEvictionReachesParkedCalls(t *testing.T) {
 	eachSetup(t, nil, func(t *testing.T, a, b gate) {
 		a.want(a.Acquire, "holder", "", wire.Held)

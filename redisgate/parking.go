@@ -1,6 +1,7 @@
 package redisgate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -46,7 +47,8 @@ func (p *pool) answerPoll(c *call, text, per string) {
 		p.end(c, err)
 		return
 	}
-	if pl.status, pl.ticket.Place = answer.Status, answer.Place; answer.State == wire.Held || answer.State == wire.Waiting {
+	pl.status, pl.ticket.Place = answer.Status, cmp.Or(answer.Place, pl.ticket.Place)
+	if answer.State == wire.Held || answer.State == wire.Waiting {
 		pl.status.Per = per
 	}
 	left := time.Until(pl.deadline)
