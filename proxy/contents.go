@@ -15,7 +15,7 @@ import (
 // contents are what the proxy reads in a body. One that is not JSON has none.
 type contents struct {
 	model string
-	// conversation is the JSON of the messages, with long strings clipped, if they are a list.
+	// conversation is the JSON of the messages, if they are a list.
 	conversation string
 	// offersTools is not set for a title, or another side request.
 	offersTools bool
@@ -30,8 +30,13 @@ func readContents(body []byte) contents {
 	if !strings.HasPrefix(text, "{") {
 		return contents{}
 	}
+	// The parser unescapes a string at the top level, such as a script's whole prompt. A conversation's
+	// strings lie deeper, where it passes over them faster than they could be clipped.
+	if !strings.Contains(text, `"role"`) {
+		text = clipStrings(text)
+	}
 	var read contents
-	for name, value := range gjson.Parse(clipStrings(text)).ForEach {
+	for name, value := range gjson.Parse(text).ForEach {
 		switch name.Str {
 		case "model":
 			read.model = strings.Clone(value.Str)

@@ -31,14 +31,15 @@ func FuzzLongStringsChangeNothingThatIsRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, piece string, shift uint8) {
 		long := strings.Repeat("x", int(shift)) + strings.Repeat(piece+piece, longString)
-		for start, prompt := range map[string]bool{"hello": true, "<system-reminder>": false} {
+		said := func(text string) any { return []any{map[string]any{"role": "user", "content": text}} }
+		for _, c := range []struct {
+			input  any
+			prompt bool
+		}{{said("hello" + long), true}, {said("<system-reminder>" + long), false}, {long, false}} {
 			// The fields are written in this order, so the longer name could displace the model.
-			body, err := json.Marshal(map[string]any{
-				"messages": []any{map[string]any{"role": "user", "content": start + long}},
-				"model":    "m", "model" + long + "x": "other", "tools": []any{long},
-			})
-			if read := readContents(body); err != nil || read.model != "m" || !read.offersTools || read.endsInPrompt() != prompt {
-				t.Errorf("read %+v, as a prompt %t, with %v", read, read.endsInPrompt(), err)
+			body, err := json.Marshal(map[string]any{"input": c.input, "model": "m", "model" + long + "x": "other", "tools": []any{long}})
+			if read := readContents(body); err != nil || read.model != "m" || !read.offersTools || read.endsInPrompt() != c.prompt {
+				t.Errorf("read the model %q in %s, with %v", read.model, body, err)
 			}
 		}
 	})

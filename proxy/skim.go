@@ -37,7 +37,7 @@ func clipStrings(text string) string {
 	return clipped.String()
 }
 
-// objectsBackward gives the objects in a JSON array from the last, and reads no more than those.
+// objectsBackward gives the objects in a JSON array from the last, clipped, and reads no more than those.
 func objectsBackward(array string) iter.Seq[gjson.Result] {
 	return func(yield func(gjson.Result) bool) {
 		depth, end := 0, 0
@@ -50,7 +50,7 @@ func objectsBackward(array string) iter.Seq[gjson.Result] {
 					end = i + 1
 				}
 			case c == '{' && depth > 0:
-				if depth--; depth == 0 && !yield(gjson.Parse(array[i:end])) {
+				if depth--; depth == 0 && !yield(gjson.Parse(clipStrings(array[i:end]))) {
 					return
 				}
 			}
