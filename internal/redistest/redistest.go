@@ -90,40 +90,32 @@ func (s *Server) Restart() {
 // UntilListening waits until a server accepts connections.
 func UntilListening(t testing.TB, addr string) {
 	t.Helper()
-	Until(t, "a server listens on "+addr, func() bool {
-		conn, err := net.Dial("tcp", addr)
-		return err == nil && conn.Close() == nil
-	})
+	Until(t, "a server listens on "+addr, func() bool { return accepts(addr) })
 }
 
-// givenPorts holds every port that Listen has tried, since a stopped server may start on its port again.
+func accepts(addr string) bool {
+	conn, err := net.Dial("tcp", addr)
+	return err == nil && conn.Close() == nil
+}
+
+// givenPorts holds every port that FreePort has tried, since a stopped server may start on its port again.
 var givenPorts sync.Map
 
-// Listen listens on a loopback port that this process has not used before. It lies below the
+// FreePort returns a loopback port that this process has not used before. It lies below the
 // range from which systems number outgoing connections, so that a server can restart on it.
-func Listen(t testing.TB) net.Listener {
-	t.Helper()
-	var err error
-	for range 100 {
-		port := 10000 + rand.IntN(20000)
-		if _, given := givenPorts.LoadOrStore(port, true); given {
-			continue
-		}
-		var l net.Listener
-		if l, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
-			return l
-		}
-	}
-	t.Fatalf("found no free port: %v", err)
-	return nil
-}
-
-// FreePort returns such a port as Listen takes, for another process to listen on.
+//
+// It does not try the port by listening. A program that another test starts at that moment
+// would keep the socket open for a little longer, and so answer in the real server's place.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	l := Listen(t)
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
+	for range 100 {
+		port := 10000 + rand.IntN(20000)
+		if _, given := givenPorts.LoadOrStore(port, true); !given && !accepts("127.0.0.1:"+strconv.Itoa(port)) {
+			return port
+		}
+	}
+	t.Fatal("found no free port")
+	return 0
 }
 
 // Until polls a condition, and fails the test if it is still false after 30 seconds.

@@ -5,7 +5,6 @@ package cli
 import (
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -16,8 +15,7 @@ import (
 
 // hasOpencode puts a stand-in on the PATH that gives this version.
 func (f *fixture) hasOpencode(version string) {
-	// A process that another test is starting may hold a new file open, and then it cannot be run.
-	f.must(exec.Command("sh", "-c", `printf '#!/bin/sh\necho %s\n' "$1" >"$0" && chmod +x "$0"`, filepath.Join(f.dir, "bin/opencode"), version).Run())
+	f.writeProgram("bin/opencode", "#!/bin/sh\necho "+version+"\n")
 }
 
 func (f *fixture) urlEntry(base string) []any {

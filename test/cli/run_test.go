@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"os/signal"
 	"os/user"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,10 +39,10 @@ func TestACommandThatCannotRunFailsWithoutQueueing(t *testing.T) {
 
 func TestAScriptThatNamesNoInterpreterRunsUnderSh(t *testing.T) {
 	f := newFixture(t)
-	f.must(os.WriteFile(filepath.Join(f.dir, "script"), []byte(`echo "got $1"; exit 3`), 0o700))
+	f.writeProgram("script", `echo "got $1"; exit 3`)
 	f.capsvc("run", "--pool", "p", "./script", "a b").exits(3).prints("got a b")
 
-	f.must(os.WriteFile(filepath.Join(f.dir, "foreign"), []byte("\x7fELF\x00\necho > ran\n"), 0o700))
+	f.writeProgram("foreign", "\x7fELF\x00\necho > ran\n")
 	f.capsvc("run", "--pool", "p", "./foreign").exits(126).says("exec format error")
 	f.equal(f.file("ran"), "")
 }

@@ -129,6 +129,14 @@ func (f *fixture) write(name, text string) {
 	f.must(os.WriteFile(filepath.Join(f.dir, name), []byte(text), 0o600))
 }
 
+// writeProgram leaves the writing to a shell. A process that another test is starting would
+// hold a file of ours open for a moment, and then it cannot be run.
+func (f *fixture) writeProgram(name, text string) {
+	writer := exec.Command("sh", "-c", `cat >"$0" && chmod +x "$0"`, filepath.Join(f.dir, name))
+	writer.Stdin = strings.NewReader(text)
+	f.must(writer.Run())
+}
+
 // await is a script that ends once the test has written a file, or has removed its folder.
 func await(name string) string {
 	return "until [ -e " + name + ` ] || [ ! -d "$PWD" ]; do sleep 0.05; done`

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"capsvc/internal/redistest"
 )
 
 // A fault is what a proxy does to the traffic that passes through it.
@@ -44,7 +42,8 @@ type connection struct {
 
 func startProxy(t *testing.T, targets ...string) *proxy {
 	// A port of the system's choice might be one that an ended test's client still sends its release to.
-	listener := redistest.Listen(t)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
 	p := &proxy{addr: listener.Addr().String(), targets: targets, connections: map[*connection]bool{}}
 	t.Cleanup(func() {
 		listener.Close()
