@@ -3,12 +3,14 @@ package redistest
 
 import (
 	"cmp"
+	"errors"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"strconv"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -90,12 +92,10 @@ func (s *Server) Restart() {
 // UntilListening waits until a server accepts connections.
 func UntilListening(t testing.TB, addr string) {
 	t.Helper()
-	Until(t, "a server listens on "+addr, func() bool { return accepts(addr) })
-}
-
-func accepts(addr string) bool {
-	conn, err := net.Dial("tcp", addr)
-	return err == nil && conn.Close() == nil
+	Until(t, "a server listens on "+addr, func() bool {
+		conn, err := net.Dial("tcp", addr)
+		return err == nil && conn.Close() == nil
+	})
 }
 
 // givenPorts holds every port that FreePort has tried, since a stopped server may start on its port again.
@@ -103,19 +103,34 @@ var givenPorts sync.Map
 
 // FreePort returns a loopback port that this process has not used before. It lies below the
 // range from which systems number outgoing connections, so that a server can restart on it.
-//
-// It does not try the port by listening. A program that another test starts at that moment
-// would keep the socket open for a little longer, and so answer in the real server's place.
 func FreePort(t testing.TB) int {
 	t.Helper()
+	var err error
 	for range 100 {
 		port := 10000 + rand.IntN(20000)
-		if _, given := givenPorts.LoadOrStore(port, true); !given && !accepts("127.0.0.1:"+strconv.Itoa(port)) {
+		if _, given := givenPorts.LoadOrStore(port, true); given {
+			continue
+		}
+		if err = tryBinding(port); err == nil {
 			return port
 		}
 	}
-	t.Fatal("found no free port")
+	t.Fatalf("found no free port: %v", err)
 	return 0
+}
+
+// tryBinding takes a loopback port and gives it back. No program may start meanwhile: it would
+// keep the socket open for a little longer, in the way of the server that the port is for.
+// net.Listen will not do, because on some systems it takes the same lock.
+func tryBinding(port int) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	err = syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: port})
+	return errors.Join(err, syscall.Close(socket))
 }
 
 // Until polls a condition, and fails the test if it is still false after 30 seconds.

@@ -42,7 +42,7 @@ type connection struct {
 
 func startProxy(t *testing.T, targets ...string) *proxy {
 	// A port of the system's choice might be one that an ended test's client still sends its release to.
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", freeAddr(t))
 	must(t, err)
 	p := &proxy{addr: listener.Addr().String(), targets: targets, connections: map[*connection]bool{}}
 	t.Cleanup(func() {
